@@ -1,0 +1,1 @@
+"""The hub service: mirrors the top hub into Postgres."""

@@ -1,0 +1,1 @@
+"""The leaf service: applies what Postgres places on it, and reports back."""

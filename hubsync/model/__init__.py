@@ -1,0 +1,1 @@
+"""Kinds, cleaning, selectors and config: pure, with no I/O."""

@@ -1,0 +1,1 @@
+"""What both services run on: queues, backoff, supervision, logs and metrics."""

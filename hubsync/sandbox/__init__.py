@@ -1,0 +1,1 @@
+"""Real local servers for the demo, the tests and the benchmarks."""

@@ -1,0 +1,1 @@
+"""Alembic migrations: tables and data. Installed as hubsync.migrations."""
