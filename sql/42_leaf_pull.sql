@@ -1,0 +1,138 @@
+-- The pull: all that a leaf learns about specs, from one snapshot.
+
+-- What a leaf is told of one row: its id alone, unless it is placed there. The tag changes with what the copy should be.
+CREATE OR REPLACE FUNCTION hubsync.entry(v hubsync.verdicts, labels jsonb, whole boolean) RETURNS json
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN v.verdict = 'present' THEN json_build_array(
+            v.id, v.kind, v.namespace, v.name,
+            CASE WHEN v.patches IS NULL THEN encode(v.digest, 'hex') ELSE md5(v.digest::text || v.patches::text || labels::text) END,
+            v.size, v.stage IS NOT NULL,
+            CASE WHEN whole THEN v.payload END, CASE WHEN whole THEN v.patches END
+        )
+        WHEN v.verdict = 'held' AND v.placed AND NOT v.hub_deleted THEN json_build_array(v.id, v.kind, v.namespace, v.name)
+        ELSE json_build_array(v.id)
+    END
+$$;
+
+-- Namespaces whose directive or stage has changed for this leaf since a revision.
+CREATE OR REPLACE FUNCTION hubsync.placements_changed(leaf text, labels jsonb, since bigint)
+RETURNS TABLE (namespace text, staged boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT p.namespace, p.rollout IS NOT NULL OR q.rollout IS NOT NULL OR q.namespace IS NULL
+    FROM hubsync.placements p
+    LEFT JOIN history.placements q ON q.namespace = p.namespace AND q.revision <= since AND since < q.until_revision
+    WHERE CASE WHEN p.revision > since
+        THEN q.namespace IS NULL OR p.rollout IS NOT NULL OR q.rollout IS NOT NULL OR p.overrides IS DISTINCT FROM q.overrides
+            OR hubsync.selects(p.leaves, p.selector, leaf, labels) <> hubsync.selects(q.leaves, q.selector, leaf, labels)
+        ELSE p.rollout IS NOT NULL AND since < (
+            SELECT s.feed_revision FROM hubsync.stages s
+            WHERE s.namespace = p.namespace AND hubsync.selects(NULL, s.selector, leaf, labels)
+            ORDER BY s.position LIMIT 1
+        )
+    END
+$$;
+
+-- Returns the changes since the cursor, or with `everything` all that is placed, and a verdict for each name in
+-- `asked`, given as [kind, namespace, name, the id on the leaf's copy]. Null if the cursor is not vouched for.
+-- Index scans are forced, since the plans are kept and the tables may have been empty when they were made.
+CREATE OR REPLACE FUNCTION hubsync.leaf_pull(holder uuid, epoch uuid, revision bigint, everything boolean, asked jsonb)
+RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+    me record;
+    moved record;
+    setup json;
+    changes json;
+    replaced json[];
+    answers json;
+BEGIN
+    SELECT l.name, l.labels, l.feed_revision, s.recorded_labels <> l.labels AS held, s.cluster_id = f.hub_id AS top_hub,
+        f.epoch AS feed_epoch, f.revision AS feed_head, f.config_revision, f.placements_revision,
+        EXISTS (SELECT FROM hubsync.pauses p WHERE coalesce(p.leaf, '') IN ('', l.name) AND p.resumed_at IS NULL) AS paused
+    INTO me
+    FROM hubsync.leaves l JOIN hubsync.leaf_states s ON s.leaf = l.name CROSS JOIN hubsync.feed f
+    WHERE l.role = session_user AND s.holder = holder;
+    IF NOT FOUND THEN
+        PERFORM hubsync.caller(coalesce(holder, gen_random_uuid()));
+    ELSIF me.top_hub THEN
+        PERFORM hubsync.refuse_top_hub(me.name);
+    END IF;
+    IF epoch <> me.feed_epoch OR revision > me.feed_head THEN
+        IF NOT EXISTS (SELECT FROM hubsync.vouched e WHERE e.epoch = epoch AND e.last_revision >= revision) THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    IF everything OR greatest(me.feed_revision, me.config_revision) > revision THEN
+        SELECT json_build_object(
+            'labels', me.labels,
+            'disconnected_after', extract(epoch FROM s.disconnected_after),
+            'reports', s.reports,
+            'kinds', (
+                SELECT json_agg(json_build_object(
+                    'kind', k.kind, 'definition', k.definition, 'version', k.served -> 'version', 'retired', k.retired
+                ))
+                FROM hubsync.kinds k WHERE k.definition IS NOT NULL
+            )
+        ) INTO setup FROM hubsync.settings s;
+        SELECT json_agg(hubsync.entry(v, me.labels, false)) INTO changes
+        FROM hubsync.verdicts v WHERE v.leaf = me.name AND v.verdict IN ('present', 'held') AND v.placed;
+    ELSIF revision < me.feed_head THEN
+        -- The first few come whole, so that a lone edit takes one round trip.
+        SELECT json_agg(entry) INTO changes FROM (
+            SELECT hubsync.entry(v, me.labels, row_number() OVER () <= 16) AS entry
+            FROM hubsync.verdicts v WHERE v.leaf = me.name AND v.object_feed_revision > revision
+        ) e;
+        IF me.placements_revision > revision THEN
+            FOR moved IN SELECT * FROM hubsync.placements_changed(me.name, me.labels, revision) LOOP
+                replaced := replaced || ARRAY(
+                    SELECT hubsync.entry(v, me.labels, false) FROM hubsync.verdicts v
+                    WHERE v.leaf = me.name AND v.namespace IN (moved.namespace, '') AND v.directive = moved.namespace
+                        AND v.object_feed_revision + 0 <= revision AND (moved.staged OR NOT v.hub_deleted)
+                );
+            END LOOP;
+        END IF;
+    END IF;
+
+    IF asked <> '[]' THEN
+        -- Delivery goes by name, so the newest row of the name answers for all. But the leaf hears of a removal only
+        -- if its copy is one of those rows: no name can be probed, and nothing is deleted for a stranger's tombstone.
+        SELECT json_agg(CASE
+            WHEN n.verdict = 'present' THEN json_build_object('verdict', n.verdict, 'entry', n.entry, 'seen', c.deletion_seen)
+            WHEN n.verdict = 'held' AND (n.placed OR c.id IS NOT NULL) THEN json_build_object('verdict', n.verdict)
+            WHEN c.id IS NOT NULL THEN json_build_object(
+                'verdict', n.verdict, 'keep', n.keep,
+                'wait', CASE WHEN n.verdict = 'deleted' THEN
+                    extract(epoch FROM n.hub_updated_at + (SELECT delete_after FROM hubsync.settings) - now())
+                END
+            )
+            ELSE coalesce(
+                (
+                    SELECT json_build_object('verdict', 'deleted', 'keep', x.keep) FROM hubsync.confirmed_orphans x
+                    WHERE x.leaf = me.name AND x.id = (a.q ->> 3)::uuid
+                ),
+                json_build_object('verdict', 'unknown')
+            )
+        END ORDER BY a.n) INTO answers
+        FROM jsonb_array_elements(asked) WITH ORDINALITY a (q, n)
+        LEFT JOIN LATERAL (
+            SELECT v.verdict, v.placed, v.keep, v.hub_updated_at, hubsync.entry(v, me.labels, true) AS entry
+            FROM hubsync.verdicts v
+            WHERE v.leaf = me.name AND v.kind = a.q ->> 0 AND v.namespace = a.q ->> 1 AND v.name = a.q ->> 2
+            ORDER BY v.verdict = 'present' DESC, v.revision DESC NULLS LAST, v.hub_deleted, v.keep DESC LIMIT 1
+        ) n ON true
+        LEFT JOIN LATERAL (
+            SELECT o.id, o.deletion_seen FROM spec.objects o
+            WHERE o.id = (a.q ->> 3)::uuid AND o.kind = a.q ->> 0 AND o.namespace || '/' || o.name = (a.q ->> 1) || '/' || (a.q ->> 2)
+            LIMIT 1
+        ) c ON true;
+    END IF;
+
+    RETURN json_build_object(
+        'epoch', me.feed_epoch, 'revision', me.feed_head, 'paused', me.paused, 'held', me.held IS TRUE,
+        'setup', setup, 'changes', changes, 'replaced', replaced, 'answers', answers
+    );
+END $$;
