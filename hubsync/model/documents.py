@@ -1,0 +1,51 @@
+"""One YAML document from a file that a person wrote. What YAML would drop in silence is an error."""
+
+from typing import Any
+
+import yaml
+
+from hubsync.model.errors import UsageError
+
+# As much as a ConfigMap holds.
+MAX_BYTES = 1 << 20
+# A config needs 8. The C parser recurses, so deep nesting must be refused before it composes.
+_MAX_DEPTH = 32
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"duplicate key {key.value!r}: merge the two"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_document(path: str) -> Any:
+    """The file's document, or None if it has none."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise UsageError(f"{path}: a config may be at most 1 MiB")
+        depth = 0
+        for event in yaml.parse(data, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _MAX_DEPTH:
+                raise UsageError(f"{path}: a config may be nested at most {_MAX_DEPTH} levels deep")
+        documents = [document for document in yaml.load_all(data, _Loader) if document is not None]
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read the config: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise UsageError(f"{path}: {line}{error.problem} {error.context or ''}".strip()) from None
+    except yaml.reader.ReaderError as error:
+        raise UsageError(f"{path}: byte {error.position}: {error.reason}: save it as UTF-8 text") from None
+    except ValueError as error:
+        raise UsageError(f"{path}: a value is not what YAML takes it for ({error}): quote it") from None
+    if len(documents) > 1:
+        raise UsageError(f"{path}: a config is one YAML document, not {len(documents)}: remove the '---'")
+    return documents[0] if documents else None
