@@ -17,7 +17,7 @@ MANAGER = "hubsync"
 # Small, so that the caller has work early, and we learn how large the objects are.
 _FIRST_PAGE_ITEMS = 250
 # Parsed, a page takes about eight times its bytes. For each page the server counts all the rest.
-_PAGE_BYTES = 2 << 20
+_PAGE_BYTES = 1 << 20
 # A page that meets far larger objects than the last is dropped at this size, and asked for in smaller parts.
 _MOST_PAGE_BYTES = 12 << 20
 _SHRINK = 16
