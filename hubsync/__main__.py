@@ -1,4 +1,4 @@
-"""The `hubsync` command. A failure that we foresee is one line on stderr, with status 1, or 2 for bad usage."""
+"""The `hubsync` command. A foreseen failure is one line on stderr, with status 1, or 2 for bad usage."""
 
 import os
 import sys

@@ -27,9 +27,9 @@ def render(start: str | None = None) -> str:
     rendered = io.StringIO()
     reached = {start}
 
-    def note(heads: set[str], **_: object) -> None:
+    def note(*_: object, **step: Any) -> None:
         reached.clear()
-        reached.update(heads)
+        reached.update(step["heads"])
 
     context.configure(
         dialect_name="postgresql",

@@ -8,10 +8,14 @@ from typer.core import TyperCommand, TyperGroup
 
 from hubsync import __version__
 
-# name: ("module:attribute" in hubsync.cli, summary). The attribute is a function, or a typer.Typer for a group.
+# name: ("module:attribute" in hubsync.cli, summary). The attribute is a function, or a Typer for a group.
 COMMANDS = {
     "db": ("db:app", "Create, upgrade or check the schema."),
     "run": ("run:app", "Run the hub service or the leaf service."),
+    "leaf": ("leaf:app", "Register leaves, label them and manage their credentials."),
+    "pause": ("brake:pause", "Stop the fleet, or one leaf, from changing anything."),
+    "resume": ("brake:resume", "Lift a pause."),
+    "holds": ("holds:app", "List and confirm whatever waits for a person's word."),
     "crds": ("crds:crds", "Print hubsync's CRDs, for kubectl apply."),
 }
 

@@ -1,8 +1,8 @@
 """`hubsync crds`."""
 
-from hubsync.model import crds as definitions
+from hubsync.model.crds import crds as definitions
 
 
 def crds() -> None:
     """Print hubsync's CRDs, for kubectl apply."""
-    print(definitions.crds(), end="")
+    print(definitions(), end="")

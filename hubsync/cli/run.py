@@ -23,7 +23,7 @@ def hub(
     from hubsync.model.config import load_config
     from hubsync.runtime.supervise import serve
 
-    config = load_config(config_file, watch_namespace)
+    config = load_config(config_file, watch_namespace or "")
     serve(
         lambda: service.run(database_url or "", kubeconfig, context, config), metrics_address=metrics_address
     )

@@ -15,7 +15,7 @@ from hubsync.store.url import parse_url
 
 # Far above any healthy statement of ours, and below the 20 s in which a cut-off hub must be replaced.
 DEADLINE = 15.0
-# How long a cancel, a rollback or a goodbye may take before the link counts as dead. SIGTERM allows 5 s in all.
+# How long a cancel, a rollback or a goodbye may take before the link counts as dead. SIGTERM allows 5 s.
 GRACE = 1.0
 # Rows in each round trip of a stream: few trips, and only megabytes in memory.
 STREAM_ROWS = 2000
@@ -168,7 +168,7 @@ class Database:
 async def connect(
     url: str | None, *, name: str = "hubsync", writable: bool = True, timeout: float | None = None
 ) -> AsyncIterator[Database]:
-    """`name` shows in pg_stat_activity. `timeout` is for each host, and defaults to the URL's connect_timeout."""
+    """`name` shows in pg_stat_activity. `timeout` is for each host, by default the URL's connect_timeout."""
     parsed = parse_url(url)
     database = Database(*await dial(parsed, name, writable, timeout or parsed.connect_timeout))
     try:

@@ -13,8 +13,10 @@ from dataclasses import replace
 from importlib.resources import files
 
 from hubsync import __version__
+from hubsync.model.assembly import likely_table
 from hubsync.model.config import load_config
 from hubsync.model.errors import RefusedError
+from hubsync.store import roles
 from hubsync.store.connection import Database
 from hubsync.store.errors import Denied, StoreError, Unavailable
 from hubsync.store.schema import Schema, State, checksum, head, read_schema, sql_files
@@ -23,7 +25,7 @@ from hubsync.store.schema import Schema, State, checksum, head, read_schema, sql
 PATIENCE = 60.0
 # A revision may rewrite a large table.
 SCRIPT_DEADLINE = 3600.0
-# A lock timeout or a deadlock; or another run, perhaps in another database, made the same schema or role first.
+# A lock timeout or a deadlock; or another run, in any database, made the same schema or role first.
 _CONTENDED = ("55P03", "40P01", "23505", "42710", "42P06", "42P07")
 
 _PREFLIGHT = """
@@ -41,7 +43,8 @@ begin
     end if;
     select min(format('%I.%I', nspname, relname)) into foreign_table
     from pg_class join pg_namespace n on n.oid = relnamespace
-    where nspname in ('spec', 'status', 'history', 'fleet', 'hubsync') and relkind in ('r', 'p', 'v', 'm', 'f')
+    where nspname in ('spec', 'status', 'history', 'fleet', 'hubsync')
+        and relkind in ('r', 'p', 'v', 'm', 'f')
     having not bool_or(nspname = 'hubsync' and relname = 'installed');
     if foreign_table is not null then
         raise '% was not made by hubsync, so nothing was changed: give hubsync a database of its own',
@@ -66,7 +69,7 @@ create table if not exists hubsync.installed (
 lock table hubsync.installed in share update exclusive mode;
 """
 
-# Every right on our objects, by name. If one that was recorded is gone, the database was restored without them.
+# Every right on our objects, by name. A restore to a new server loses some of those that were recorded.
 _GRANTS = """array(
     select concat_ws(' ', name, privilege_type,
                      case when grantee = owner then 'owner' else grantee::regrole::text end)
@@ -102,8 +105,15 @@ def _revisions(schema: Schema) -> str:
 
 
 def _kinds() -> str:
-    kinds = ((kind.group, kind.name, kind.table) for kind in load_config(None).kinds)
-    return "".join(f"select hubsync.kinds_register({', '.join(map(_literal, kind))});\n" for kind in kinds)
+    """Tables for the default kinds, except where the hub's config has chosen other names."""
+    kinds = ((kind.group, kind.name, likely_table(kind)) for kind in load_config(None).kinds)
+    values = ",\n".join(f"    ({', '.join(map(_literal, kind))})" for kind in kinds)
+    return (
+        f"select hubsync.kinds_register(api_group, kind_name, name) from (values\n{values}\n"
+        ") as wanted (api_group, kind_name, name)\n"
+        "where (api_group, kind_name) not in (select api_group, kind_name from hubsync.kinds)\n"
+        "    and to_regclass(format('spec.%I', name)) is null;\n"
+    )
 
 
 def finish() -> str:
@@ -143,6 +153,7 @@ async def migrate(
 ) -> Schema:
     """Returns the schema as it was found."""
     deadline = time.monotonic() + patience
+    lingering: set[tuple[str, str]] = set()
     while True:
         try:
             async with db.transaction():
@@ -161,5 +172,20 @@ async def migrate(
                     f"nothing was migrated, as other transactions stayed in the way for {patience:g} s: "
                     f"find them in pg_stat_activity, end them and try again ({error})"
                 ) from None
+        lingering = await _evict_leaves(db, lingering)
         # Lets the writes that queued behind us through, and parts two runs that collided.
         await asyncio.sleep(random.uniform(0.1, 0.5))
+
+
+async def _evict_leaves(db: Database, seen: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """End the leaves' transactions that outlasted a whole attempt. Returns those that are open now."""
+    if not await db.fetchval("select to_regclass('hubsync.leaves') is not null"):
+        return set()
+    rows = await db.fetch(
+        "select role, virtualtransaction from hubsync.leaves "
+        "join pg_stat_activity on usename = role and datname = current_database() join pg_locks using (pid)"
+    )
+    now = {(role, transaction) for role, transaction in rows}
+    for role, _ in now & seen:
+        await roles.end_sessions(db, role)
+    return now

@@ -76,7 +76,8 @@ async def read_schema(db: Database) -> Schema:
         "where schemaname = 'hubsync' and tablename in ('alembic_version', 'installed')"
     )
     row = tables == 2 and await db.fetchrow(
-        "select version_num, release, checksum from hubsync.alembic_version left join hubsync.installed on true"
+        "select version_num, release, checksum "
+        "from hubsync.alembic_version left join hubsync.installed on true"
     )
     return Schema(*row) if row else Schema()
 

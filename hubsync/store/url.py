@@ -34,7 +34,7 @@ _OURS = (
     *("host", "hostaddr", "port", "service", "connect_timeout"),
     *("target_session_attrs", "channel_binding", "gssencmode"),
 )
-# These tune another driver's pool, cache or socket. We hold one connection, and our deadlines find dead links.
+# These tune another driver's pool, cache or socket. We hold one connection, and deadlines find dead links.
 _IGNORED = re.compile(
     r"pool_\w+|keepalives\w*|tcp_user_timeout|(statement|description)_cache_\w+|default_query_exec_mode"
     r"|prefer_simple_protocol|min_read_buffer_size|client_encoding|fallback_application_name"
