@@ -96,7 +96,7 @@ class _Typed(_Strict):
     @model_validator(mode="after")
     def _is_allowed(self) -> Self:
         group, name = key_of(dict(self))
-        if not group and name.lower() in ("secret", "secrets"):
+        if not group and {name.lower(), dict(self).get("plural")} & {"secret", "secrets"}:
             raise ValueError(
                 "Secret is refused, because payloads are stored in the clear: "
                 "mirror ExternalSecrets or SealedSecrets instead"

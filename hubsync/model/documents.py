@@ -10,10 +10,12 @@ from hubsync.model.errors import UsageError
 MAX_BYTES = 1 << 20
 # A config needs 8. The C parser recurses, so deep nesting must be refused before it composes.
 _MAX_DEPTH = 32
+# YAML's own message for these names no character, and an editor shows none.
+_LIKE_A_SPACE = {b"\t": "a tab", "\xa0".encode(): "a no-break space"}
 
 
 class _Loader(yaml.CSafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
@@ -21,7 +23,18 @@ class _Loader(yaml.CSafeLoader):
                     problem = f"duplicate key {key.value!r}: merge the two"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+        super().flatten_mapping(node)
+        # An anchor is flattened again at each use, when what it overrode must not count as a duplicate.
+        node.value = list({repr(key.value): (key, value) for key, value in node.value}.values())
+
+
+def _explained(error: yaml.MarkedYAMLError, data: bytes) -> str:
+    marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark]
+    for number, line in enumerate(data.splitlines()):
+        for character, name in _LIKE_A_SPACE.items():
+            if isinstance(error, yaml.scanner.ScannerError) and number in marks and character in line:
+                return f"line {number + 1}: it has {name}: use plain spaces"
+    return f"line {marks[-1] + 1}: {error.problem} {error.context or ''}".strip()
 
 
 def read_document(path: str) -> Any:
@@ -31,6 +44,9 @@ def read_document(path: str) -> Any:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise UsageError(f"{path}: a config may be at most 1 MiB")
+        # More likely a failed write than a wish, and the defaults would drop every filter.
+        if not data.strip():
+            raise UsageError(f"{path}: the config is empty: write {{}} in it to take the defaults")
         depth = 0
         for event in yaml.parse(data, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -40,8 +56,7 @@ def read_document(path: str) -> Any:
     except OSError as error:
         raise UsageError(f"{path}: cannot read the config: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise UsageError(f"{path}: {line}{error.problem} {error.context or ''}".strip()) from None
+        raise UsageError(f"{path}: {_explained(error, data)}") from None
     except yaml.reader.ReaderError as error:
         raise UsageError(f"{path}: byte {error.position}: {error.reason}: save it as UTF-8 text") from None
     except ValueError as error:

@@ -166,7 +166,12 @@ def _parsed(found: re.Match[str]) -> Requirement:
     if found["sign"]:
         return Requirement(found["key"], _SPELLINGS[found["sign"]], (found["value"],))
     if found["word"]:
-        values = {value.strip(_SPACE) for value in found["values"].split(",")}
+        listed = found["values"]
+        # Kubernetes reads commas in pairs, and expects a value after each pair.
+        trailing = listed[len(listed.rstrip(_SPACE + ",")) :].count(",")
+        if trailing and trailing % 2 == 0:
+            raise SelectorError(f"the values of {_shown(found['key'])} end in ',,': remove a comma")
+        values = {value.strip(_SPACE) for value in listed.split(",")}
         return Requirement(found["key"], _SPELLINGS[found["word"]], tuple(sorted(values)))
     return Requirement(found["key"], Operator.EXISTS)
 
