@@ -37,6 +37,7 @@ database_url    A fresh empty database, as its owner, who has CREATEROLE and is 
 migrated_url    A fresh migrated one (`fleet`'s, if both are used). Roles made by a test are dropped with it.
 proxy           proxy(server.port, latency=0): drop, stall, cut, cut_after, heal. Reach it by
                 `.url(database_url)` or `cluster.kubeconfig_for(port=p.port)`.
+pgbouncer       Transaction pooling in front of `postgres`: .url(database_url). Skips without the program.
 box             The test's own Sandbox: port(), folder(name), run(command), and Process(box, name, command).
 corpus          .crds, .objects (Namespaces first) and .path, from HUBSYNC_CORPUS; skips without it.
 
@@ -45,6 +46,7 @@ binding, config_map, namespace, crd and obj. tests.support.fleet has sql(url, qu
 """
 
 import os
+import shutil
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -61,6 +63,7 @@ from hubsync.sandbox.postgres import SUPERUSER, database_of
 from hubsync.sandbox.scope import HOST
 from hubsync.sandbox.service import HUBSYNC, environment
 from tests.support.fleet import BorrowedFleet, sql
+from tests.support.pgbouncer import PgBouncer
 from tests.support.shared import Pool
 
 settings.register_profile(
@@ -208,3 +211,11 @@ def corpus():
 
     objects = sorted(load("objects"), key=lambda found: found["kind"] != "Namespace")
     return SimpleNamespace(path=path, crds=load("crds"), objects=objects)
+
+
+@pytest.fixture
+def pgbouncer(box, postgres):
+    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+    if not program:
+        pytest.skip("pgbouncer is not installed")
+    return PgBouncer(box, postgres, program).start()

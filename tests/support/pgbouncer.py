@@ -1,9 +1,8 @@
+"""Debian's PgBouncer, for the `pgbouncer` fixture."""
+
 import os
-import shutil
 import socket
 from urllib.parse import urlsplit
-
-import pytest
 
 from hubsync.sandbox.process import Process
 from hubsync.sandbox.scope import HOST, unprivileged
@@ -32,11 +31,3 @@ class PgBouncer(Process):
 
     def url(self, url):
         return url.replace(f":{self._behind}/", f":{self.port}/")
-
-
-@pytest.fixture
-def pgbouncer(box, postgres):
-    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
-    if not program:
-        pytest.skip("pgbouncer is not installed")
-    return PgBouncer(box, postgres, program).start()
