@@ -1,5 +1,6 @@
 """`hubsync run`: the two services. Each imports only its own side."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -7,6 +8,11 @@ import typer
 from hubsync.cli import options
 
 app = typer.Typer()
+
+
+def _hide_rich() -> None:
+    """structlog imports Rich wherever it is installed, for tracebacks that the services never print."""
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
 
 
 @app.command()
@@ -19,14 +25,13 @@ def hub(
     metrics_address: options.MetricsAddress = None,
 ) -> None:
     """Mirror the top hub's objects into Postgres."""
-    from hubsync.hub import service
+    _hide_rich()
+    from hubsync.hub.service import run
     from hubsync.model.config import load_config
     from hubsync.runtime.supervise import serve
 
     config = load_config(config_file, watch_namespace or "")
-    serve(
-        lambda: service.run(database_url or "", kubeconfig, context, config), metrics_address=metrics_address
-    )
+    serve(lambda: run(database_url or "", kubeconfig, context, config), metrics_address=metrics_address)
 
 
 @app.command()
@@ -43,10 +48,11 @@ def leaf(
     metrics_address: options.MetricsAddress = None,
 ) -> None:
     """Apply to this cluster what Postgres places on it, and report back."""
-    from hubsync.leaf import service
+    _hide_rich()
+    from hubsync.leaf.service import run
     from hubsync.runtime.supervise import serve
 
     serve(
-        lambda: service.run(database_url or "", kubeconfig, context, state_namespace),
+        lambda: run(database_url or "", kubeconfig, context, state_namespace),
         metrics_address=metrics_address,
     )

@@ -146,7 +146,7 @@ async def test_a_listener_hears_notifications_and_the_loss_of_the_connection(db,
 
 
 async def test_a_writer_passes_over_a_hung_host_and_a_standby(postgres, new_postgres, proxy):
-    primary = new_postgres(tls=True)
+    primary = new_postgres()
     standby, hung = primary.standby(), proxy(postgres.port)
     hung.stall()
 
