@@ -63,6 +63,12 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     UPDATE hubsync.leaf_states s SET holder = NULL WHERE leaf = hubsync.caller(NULL) AND s.holder = $1
 $$;
 
+CREATE OR REPLACE FUNCTION hubsync.leaf_vouches(holder uuid, epoch uuid, revision bigint) RETURNS boolean
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT EXISTS (SELECT FROM hubsync.vouched e WHERE e.epoch = $2 AND e.last_revision >= $3)
+    WHERE hubsync.caller(holder) IS NOT NULL
+$$;
+
 -- For a cursor that was not vouched for. Gives a new one once a hub that has mirrored everything has shown itself
 -- alive after `since`, which the first call hands out: whatever was stored before then may be as stale as the rest.
 CREATE OR REPLACE FUNCTION hubsync.leaf_resync(holder uuid, since timestamptz, labels jsonb)
@@ -95,8 +101,9 @@ DECLARE
     me text;
     most CONSTANT integer := 10000;
 BEGIN
-    -- Losing one costs nothing, since a leaf reports afresh on each connection.
-    SET LOCAL synchronous_commit = off;
+    IF NOT replace AND raised = '[]' AND cleared = '[]' THEN
+        SET LOCAL synchronous_commit = off;  -- the next heartbeat says the same
+    END IF;
     UPDATE hubsync.leaf_states s
     SET last_seen = now(), epoch = coalesce(epoch, s.epoch), revision = coalesce(revision, s.revision),
         complete = coalesce(complete, s.complete), waiting = s.waiting AND epoch IS NULL,

@@ -61,7 +61,7 @@ BEGIN
         PERFORM hubsync.refuse_top_hub(me.name);
     END IF;
     IF epoch <> me.feed_epoch OR revision > me.feed_head THEN
-        IF NOT EXISTS (SELECT FROM hubsync.vouched e WHERE e.epoch = epoch AND e.last_revision >= revision) THEN
+        IF NOT hubsync.leaf_vouches(holder, epoch, revision) THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -125,7 +125,7 @@ BEGIN
             ORDER BY v.verdict = 'present' DESC, v.revision DESC NULLS LAST, v.hub_deleted, v.keep DESC LIMIT 1
         ) n ON true
         LEFT JOIN LATERAL (
-            SELECT o.id, o.deletion_seen FROM spec.objects o
+            SELECT o.id, o.deletion_seen AND NOT o.keep AS deletion_seen FROM spec.objects o
             WHERE o.id = (a.q ->> 3)::uuid AND o.kind = a.q ->> 0 AND o.namespace || '/' || o.name = (a.q ->> 1) || '/' || (a.q ->> 2)
             LIMIT 1
         ) c ON true;

@@ -11,8 +11,7 @@ from hubsync.kube.discovery import NAMESPACES, Discovery, Resource
 from hubsync.kube.errors import ApiError, KubeError
 from hubsync.kube.transport import Request, TooLarge, Transport
 from hubsync.model.json import Json
-
-MANAGER = "hubsync"
+from hubsync.model.markers import MANAGER
 
 # Small, so that the caller has work early, and we learn how large the objects are.
 _FIRST_PAGE_ITEMS = 250

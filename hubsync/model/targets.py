@@ -30,6 +30,12 @@ ANYWHERE = Target()
 NOWHERE = Target(leaves=())
 
 
+def flagged(metadata: Json, annotation: str) -> bool:
+    """Any spelling of true counts: someone who wrote keep: "True" must not lose the object."""
+    value = (metadata.get("annotations") or {}).get(annotation)
+    return value is not None and value.strip().lower() in ("true", "yes", "1")
+
+
 def target_of(kind: Kind, payload: Json) -> Target:
     annotations = payload["metadata"].get("annotations")
     if not annotations:
