@@ -16,6 +16,7 @@ COMMANDS = {
     "pause": ("brake:pause", "Stop the fleet, or one leaf, from changing anything."),
     "resume": ("brake:resume", "Lift a pause."),
     "holds": ("holds:app", "List and confirm whatever waits for a person's word."),
+    "release": ("release:release", "Take our finalizers or markers off a cluster, for uninstalling."),
     "crds": ("crds:crds", "Print hubsync's CRDs, for kubectl apply."),
 }
 

@@ -38,6 +38,15 @@ ConfigFile = Annotated[
         help="The kinds to mirror. Without it, the ocm profile.",
     ),
 ]
+StateNamespace = Annotated[
+    str,
+    Option(
+        "--state-namespace",
+        envvar="HUBSYNC_STATE_NAMESPACE",
+        metavar="NAME",
+        help="Where the leaf records its cursor.",
+    ),
+]
 MetricsAddress = Annotated[
     str | None,
     Option(

@@ -1,7 +1,6 @@
 """`hubsync run`: the two services. Each imports only its own side."""
 
 import sys
-from typing import Annotated
 
 import typer
 
@@ -39,12 +38,7 @@ def leaf(
     database_url: options.DatabaseUrl = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
-    state_namespace: Annotated[
-        str,
-        typer.Option(
-            envvar="HUBSYNC_STATE_NAMESPACE", metavar="NAME", help="Where the leaf records its cursor."
-        ),
-    ] = "kube-system",
+    state_namespace: options.StateNamespace = "kube-system",
     metrics_address: options.MetricsAddress = None,
 ) -> None:
     """Apply to this cluster what Postgres places on it, and report back."""
