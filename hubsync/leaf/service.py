@@ -13,6 +13,7 @@ from hubsync.leaf.inventory import Inventory
 from hubsync.leaf.pull import Unvouched, Update, first_update, keep_pulling
 from hubsync.leaf.reconciler import Reconciler
 from hubsync.leaf.record import Record
+from hubsync.leaf.reporting import keep_reporting
 from hubsync.model.errors import HubsyncError
 from hubsync.model.json import Json
 from hubsync.model.markers import Cursor
@@ -105,6 +106,7 @@ class Session:
             keep_pulling(self._feed, cursor, self._reconciler, self._acks, self._prepare),
             *(inventory.run() for inventory in inventories),
             self._reconciler.run(),
+            keep_reporting(self._feed, self._guard, self._record, self._setup["reports"]),
             self._acks.run(self._reconciler),
         )
 

@@ -114,13 +114,28 @@ def _child(entry: Any) -> Child:
     return Child(*type_of(given), given["template"], *labels, plural=_plural(given))
 
 
-def report_of(entry: Json) -> ReportedKind:
-    return ReportedKind(
-        *type_of(entry),
-        plural=entry.get("plural") or _plural(entry),
-        namespaces=_set(entry.get("namespaces", ())),
-        selector=entry.get("label_selector"),
-    )
+def reports_of(entries: dict[Key, Json]) -> tuple[ReportedKind, ...]:
+    defaults = packaged("reported.yaml")
+    # Views know the catalogue's kinds by their bare names, so no other group's kind may take one.
+    owners = {name: group for group, name in (*reversed(entries), *catalogue())}
+    reports = []
+    for (group, name), entry in entries.items():
+        known = defaults.get(f"{group}/{name}", {})
+        requirements = entry["label_selector"].requirements if entry.get("label_selector") else ()
+        if derived := catalogue().get((group, name), {}).get("derivedLabel"):
+            requirements += Selector.parse(f"!{derived}").requirements
+        reports.append(
+            ReportedKind(
+                *type_of(entry),
+                plural=entry.get("plural") or _plural(entry),
+                namespaces=_set(entry.get("namespaces", ())),
+                selector=Selector(requirements) if requirements else None,
+                label=name if owners[name] == group else f"{name}.{group or 'core'}",
+                when_served=key_of(dict(entry["when_served"])) if "when_served" in entry else (),
+                **known | {"ignore": (*known.get("ignore", ()), *entry.get("ignore", ()))},
+            )
+        )
+    return tuple(reports)
 
 
 def likely_table(kind: Kind) -> str:

@@ -128,6 +128,8 @@ class _Report(_Typed):
     plural: _Namespace | None = None
     namespaces: Annotated[tuple[_Namespace, ...], AfterValidator(_some)] = ()
     label_selector: _Selector = None
+    ignore: tuple[Annotated[str, AfterValidator(removable)], ...] = ()
+    when_served: _Typed | None = None
 
 
 class _Entry(_Typed):
@@ -182,6 +184,7 @@ class _File(_Strict):
 _SHAPES: dict[str, Any] = {
     "kinds": _Entry,
     "report": _Report,
+    "whenServed": _Typed,
     "child": _Child,
     "skip": Skip,
     "strip": Strip,
@@ -277,7 +280,7 @@ def load_config(path: str | None, watch_namespace: str = "") -> Config:
         files = [*(_profile(name, file.decision_namespace) for name in dict.fromkeys(file.profiles)), file]
         return Config(
             kinds=_kinds(files, watched),
-            reports=tuple(map(assembly.report_of, _layered("report", files).values())),
+            reports=assembly.reports_of(_layered("report", files)),
             delete_after=file.delete_after,
             disconnected_after=file.disconnected_after,
             history_retention=file.history_retention,

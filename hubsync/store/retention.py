@@ -7,5 +7,7 @@ _BATCH = 1000
 
 
 async def prune(db: Database) -> bool:
-    """One batch. Returns whether there may be more."""
-    return bool(await db.fetchval("select hubsync.hub_prune($1)", _BATCH))
+    """One batch of each history. Returns whether there may be more."""
+    specs = await db.fetchval("select hubsync.hub_prune($1)", _BATCH)
+    compliance = await db.fetchval("select hubsync.hub_prune_compliance($1)", _BATCH)
+    return bool(specs or compliance)
