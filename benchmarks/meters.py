@@ -1,0 +1,84 @@
+"""What a process has used, and waits that end."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.results import WrongResult
+from hubsync.sandbox import Process
+
+# Several times what the slowest contender takes on the longest path.
+PATIENCE = 240.0
+
+
+def family(process: Process) -> list[psutil.Process]:
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def cpu_seconds(*processes: psutil.Process) -> float:
+    total = 0.0
+    for process in processes:
+        try:
+            total += sum(process.cpu_times()[:2])
+        except psutil.NoSuchProcess:
+            continue  # An autovacuum worker has finished.
+    return total
+
+
+def peak_megabytes(process: Process) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+async def percent_of_a_core(process: Process, seconds: float) -> float:
+    members = family(process)
+    before = [cpu_seconds(member) for member in members]
+    await asyncio.sleep(seconds)
+    used = (max(0, cpu_seconds(member) - had) for member, had in zip(members, before, strict=True))
+    return 100 * sum(used) / seconds
+
+
+async def calm(*processes: Process) -> None:
+    """Give these up to 5 s to finish what they are doing, so that the next step does not pay for it."""
+    for _ in range(25):
+        if sum(await asyncio.gather(*(percent_of_a_core(each, 0.2) for each in processes))) <= 15:
+            return
+
+
+def alive(process: Process) -> None:
+    if not process.running:
+        raise WrongResult(f"{process.name} ended with status {process.returncode}\n{process.log[-2000:]}")
+
+
+async def until(
+    probe: Callable[[], Awaitable[Any]], what: str, interval: float, worker: Process | None = None
+) -> Any:
+    """The first true value of `probe`. Fails at once if the worker ends."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := await probe()):
+        if worker:
+            alive(worker)
+        if time.monotonic() > deadline:
+            raise WrongResult(f"waited {PATIENCE:g} s for {what}\n{worker.log[-2000:] if worker else ''}")
+        await asyncio.sleep(interval)
+    return value
+
+
+def p99(samples: Sequence[float]) -> float:
+    """By nearest rank."""
+    return sorted(samples)[-(-len(samples) * 99 // 100) - 1]
+
+
+def shared_megabytes(process: Process) -> float:
+    """With its children, each shared page counted once."""
+    total = 0
+    for member in family(process):
+        with suppress(psutil.NoSuchProcess):
+            total += member.memory_full_info().pss
+    return total / 1e6
