@@ -54,7 +54,9 @@ SELECT 'hub', NULL, 'NamespacePlacement', NULL, p.namespace, 'unknown-leaves',
     'names leaves that are not registered: ' || array_to_string(u.names, ', '), p.updated_at
 FROM hubsync.placements p,
     LATERAL (SELECT ARRAY(SELECT unnest(p.leaves) EXCEPT SELECT name FROM hubsync.leaves ORDER BY 1)) u (names)
-WHERE p.leaves <> '{}' AND u.names <> '{}';
+WHERE p.leaves <> '{}' AND u.names <> '{}'
+UNION ALL
+SELECT * FROM hubsync.report_problems;
 
 SELECT hubsync.describe('fleet.problems', 'All that needs a person, from the hub and the leaves. Empty when all is well.',
     'source', 'Where it comes from, such as hub, leaf, hold or brake.',

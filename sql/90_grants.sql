@@ -30,6 +30,8 @@ BEGIN
         SELECT p.oid::regprocedure AS signature, CASE
             WHEN p.proname LIKE 'leaf\_%' AND p.pronamespace = 'hubsync'::regnamespace THEN 'PUBLIC'
             WHEN p.proname LIKE 'hub\_%' THEN 'hubsync_hub'
+            -- These answer yes or no for a fleet view, about tables that the viewer cannot read.
+            WHEN p.proname LIKE 'view\_%' THEN 'hubsync_hub, hubsync_reader, hubsync_viewer'
             -- Views call these with their reader's rights, which is all that such a function has.
             WHEN NOT p.prosecdef AND p.provolatile <> 'v' THEN 'hubsync_hub, hubsync_reader, hubsync_viewer'
         END AS grantees

@@ -13,10 +13,17 @@ COMMANDS = {
     "db": ("db:app", "Create, upgrade or check the schema."),
     "run": ("run:app", "Run the hub service or the leaf service."),
     "leaf": ("leaf:app", "Register leaves, label them and manage their credentials."),
+    "status": ("status:status", "Show the fleet, and all that needs a person."),
+    "get": ("get:get", "List mirrored or reported objects, across the fleet."),
+    "why": ("why:why", "Say where an object is placed, why, and how it stands on each leaf."),
+    "history": ("history:history", "Show an object's versions, with diffs."),
+    "wait": ("wait:wait", "Wait until what the hub has now is applied on its leaves."),
+    "verify": ("verify:verify", "Compare the hub and the tables afresh."),
     "pause": ("brake:pause", "Stop the fleet, or one leaf, from changing anything."),
     "resume": ("brake:resume", "Lift a pause."),
     "holds": ("holds:app", "List and confirm whatever waits for a person's word."),
     "release": ("release:release", "Take our finalizers or markers off a cluster, for uninstalling."),
+    "doctor": ("doctor:doctor", "Check a hub's or a leaf's set-up, and say how to fix it."),
     "crds": ("crds:crds", "Print hubsync's CRDs, for kubectl apply."),
 }
 
