@@ -138,7 +138,10 @@ def reports_of(entries: dict[Key, Json]) -> tuple[ReportedKind, ...]:
     return tuple(reports)
 
 
+def guessed_plural(name: str) -> str:
+    """As CRD generators make it, for where only discovery knows the real one."""
+    return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|z|ch|sh)$", r"\1e", name.lower())) + "s"
+
+
 def likely_table(kind: Kind) -> str:
-    """The kind's table. Where only discovery knows the plural, it is guessed as CRD generators do."""
-    guess = re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|z|ch|sh)$", r"\1e", kind.name.lower())) + "s"
-    return kind.table or kind.plural or guess
+    return kind.table or kind.plural or guessed_plural(kind.name)

@@ -200,6 +200,12 @@ _PLAIN_WORDS = {
 }
 
 
+def config_keys(section: str) -> list[str]:
+    """The keys that may be written under a key, or with "" at the top."""
+    shape = _SHAPES.get(section, _File)
+    return [to_camel(key) for key in getattr(shape, "__dataclass_fields__", None) or shape.model_fields]
+
+
 def _explained(error: ValidationError) -> str:
     unknown = ("extra_forbidden", "unexpected_keyword_argument")
     # A misspelt key is also a missing one, and the spelling is the cause.
@@ -207,8 +213,7 @@ def _explained(error: ValidationError) -> str:
     steps = first["loc"]
     message = _PLAIN_WORDS.get(first["type"], first["msg"].removeprefix("Value error, "))
     if first["type"] in unknown:
-        shape = next((_SHAPES[step] for step in reversed(steps[:-1]) if isinstance(step, str)), _File)
-        keys = [to_camel(key) for key in getattr(shape, "__dataclass_fields__", None) or shape.model_fields]
+        keys = config_keys(next((step for step in reversed(steps[:-1]) if isinstance(step, str)), ""))
         close = get_close_matches(str(steps[-1]), keys, n=1)
         message = f"unknown key: did you mean {close[0]}?" if close else f"unknown key: use {', '.join(keys)}"
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
