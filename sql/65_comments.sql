@@ -69,3 +69,28 @@ SELECT hubsync.describe('history.actions', 'What people decided.',
     'action', 'What they did.',
     'subject', 'The leaf, hold or namespace that it was about.',
     'detail', 'The reason, or what was changed.');
+
+SELECT hubsync.describe('history.cluster_slots', 'Each cluster''s place in the packed states of its leaf''s policies.',
+    'leaf', 'The leaf.',
+    'cluster', 'The managed cluster.',
+    'slot', 'Its place in history.policy_states.states.',
+    'valid_from', 'When it was given the slot.',
+    'valid_until', 'When it lost the slot. Null while it has it.');
+
+SELECT hubsync.describe('history.policy_states', 'Superseded compliance, packed. fleet.compliance_history unpacks it.',
+    'leaf', 'The leaf.',
+    'namespace', 'The policy''s namespace.',
+    'name', 'The policy''s name.',
+    'id', 'Its UID on the hub, or on the leaf for a local policy.',
+    'local', 'It is the leaf''s own policy.',
+    'tag', 'The digest that the copy was applied with.',
+    'revision', 'The revision of that version.',
+    'generation', 'The generation of that version.',
+    'valid_from', 'When this was reported.',
+    'states', 'Half a byte for each slot of history.cluster_slots.',
+    'valid_until', 'When it was superseded.');
+
+SELECT hubsync.describe('history.silences', 'Past times in which a leaf''s word on compliance was too old to count.',
+    'leaf', 'The leaf.',
+    'valid_from', 'When the silence began.',
+    'valid_until', 'When it ended.');
