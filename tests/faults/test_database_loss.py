@@ -1,9 +1,11 @@
 """A database that has gone back in time rolls no leaf back, brings nothing back, and deletes nothing."""
 
 from hubsync.sandbox.postgres import database_of
+from hubsync.sandbox.programs import program
 from tests.faults.scene import GONE, numbered
 from tests.support import eventually, never
 from tests.support.fleet import sql
+from tests.support.states import settled
 
 BEFORE = {"same": 1, "edited": 1, "deleted": 1}
 LOST = {"same": 1, "edited": 2, "added": 1, "brief": 1}
@@ -178,3 +180,35 @@ def test_all_works_through_pgbouncer_even_when_it_hides_a_restore(fleet, scene, 
     assert scene.rows() == AFTER
     assert "Nothing is held" in fleet.cli("holds", "list").stderr
     scene.saw(STORY)
+
+
+def test_a_dump_is_restored_on_a_new_server_that_has_none_of_the_roles(fleet, scene, new_postgres, box):
+    scene.put({"web": 1, "refused": 1})
+    hub, leaf = scene.start_hub(), scene.start_leaf()
+    scene.reach({"web": 1, "refused": 1})
+    dump = fleet.postgres.dump(fleet.database_url)
+    scene.put({"web": 2, "refused": 2})
+    scene.reach({"web": 2, "refused": 2})
+    # The hub cannot mirror it again, so its restored row stays older than its copy.
+    scene.put({"refused": 3}, text="\0")
+    hub.stop()
+    leaf.stop()
+
+    fleet.database_url = hub.env["DATABASE_URL"] = new_postgres().create_database()
+    flags = ["--single-transaction", "--no-owner", "--no-privileges"]
+    box.run([program("pg_restore"), *flags, "--dbname", fleet.database_url, dump])
+    fleet.cli("db", "migrate")
+    assert not fleet.value(
+        "SELECT has_function_privilege('public', 'hubsync.hub_write(jsonb, jsonb)', 'execute')"
+    )
+    assert "needs-rotate" in fleet.cli("leaf", "list").stdout
+    leaf.env["DATABASE_URL"] = fleet.cli("leaf", "rotate", "a").stdout.strip()
+    leaf.start()
+    waiting(scene, "a")
+    hub.start()
+    scene.put({"web": 3})
+    eventually(lambda: scene.copies()["web"], 3)
+    settled(fleet, "a")
+    scene.put({"refused": 4})
+    scene.reach({"web": 3, "refused": 4})
+    scene.saw({"web": [1, 2, 3], "refused": [1, 2, 4]})
