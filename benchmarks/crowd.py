@@ -36,6 +36,11 @@ def leaf_name(number: int) -> str:
     return f"leaf-{number:04}"
 
 
+async def head(url: str) -> Position:
+    async with connect(url) as db:
+        return tuple(await db.fetchrow("select epoch::text, revision from hubsync.feed"))
+
+
 @asynccontextmanager
 async def joined(url: str, kind: type[Feed] = Feed) -> AsyncIterator[Any]:
     async with connect(url) as db:
@@ -50,19 +55,20 @@ class Countdown:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._left: set[object] = set()
+        # Those that have ticked, in that order.
+        self.order: dict[Any, None] = {}
         self._value: object = None
         self._done = asyncio.Event()
 
     def tick(self, who: object, value: object) -> None:
         if value == self._value:
-            self._left.add(who)
-            if len(self._left) == self._count:
+            self.order.setdefault(who)
+            if len(self.order) == self._count:
                 self._done.set()
 
     async def milliseconds(self, value: object, start: Callable[[], Awaitable[Any]]) -> float:
         """From `start` until all have ticked with this value."""
-        self._value, self._left = value, set()
+        self._value, self.order = value, {}
         self._done.clear()
         async with asyncio.timeout(meters.PATIENCE):
             started = time.perf_counter()
@@ -106,6 +112,7 @@ class _Leaf(Feed):
             pass
 
         self.wake, self._acks, self._asked, self._have = asyncio.Event(), Acks(self), [], first.wanted
+        self.ring = first.setup["labels"]["ring"]
         self._acks.reach(first.cursor.position)
         await asyncio.gather(
             keep_pulling(self, first.cursor, self, self._acks, prepare), self._acks.run(self)

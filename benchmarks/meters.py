@@ -11,7 +11,8 @@ from typing import Any
 import psutil
 
 from benchmarks.results import WrongResult
-from hubsync.sandbox import Process
+from hubsync.sandbox import Process, Sandbox
+from hubsync.sandbox.service import HUBSYNC
 
 # Several times what the slowest contender takes on the longest path.
 PATIENCE = 240.0
@@ -82,3 +83,16 @@ def shared_megabytes(process: Process) -> float:
         with suppress(psutil.NoSuchProcess):
             total += member.memory_full_info().pss
     return total / 1e6
+
+
+async def milliseconds(work: Awaitable[Any]) -> float:
+    started = time.perf_counter()
+    await work
+    return 1000 * (time.perf_counter() - started)
+
+
+def command_milliseconds(box: Sandbox, env: dict[str, str], arguments: str) -> float:
+    """Of `hubsync ARGUMENTS`, which must succeed."""
+    started = time.perf_counter()
+    box.run([*HUBSYNC, *arguments.split()], env=env)
+    return 1000 * (time.perf_counter() - started)

@@ -162,3 +162,9 @@ async def delete_all(rig: Rig, hub: Process | None) -> float:
     if hub:
         await check_rows(rig, OURS)
     return seconds
+
+
+async def hub_synced(rig: Rig, hub: Process) -> None:
+    await meters.until(
+        lambda: rig.db.fetchval("select state = 'synced' from fleet.hub"), "the hub to sync", 0.2, hub
+    )

@@ -97,7 +97,9 @@ def corpus_policies(count: int, corpus: Path) -> Workload:
     """The corpus's Policies of 2 KB and more, repeated under new names, with its real CRDs."""
 
     def load(folder: str) -> list[Json]:
-        texts = (file.read_bytes() for file in sorted((corpus / folder).glob("*.yaml")))
+        texts = [file.read_bytes() for file in sorted((corpus / folder).glob("*.yaml"))]
+        if not texts:
+            raise FileNotFoundError(f"HUBSYNC_CORPUS has no {folder}/*.yaml")
         return [found for text in texts for found in yaml.load_all(text, yaml.CSafeLoader) if found]
 
     specs = [

@@ -3,4 +3,16 @@
 To add a row, call `bench.add` once in each run. To add a group, name its module here.
 """
 
-GROUPS = ("sync", "backlog", "fanout", "placement", "wide", "growth")
+GROUPS = (
+    "sync",
+    "backlog",
+    "fanout",
+    "placement",
+    "flip",
+    "reporting",
+    "rollout",
+    "gates",
+    "wide",
+    "growth",
+    "fleet",
+)
