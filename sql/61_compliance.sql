@@ -10,14 +10,14 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     END
 $$;
 
--- The counts that count.
+-- The counts that count. The join is to the doubted leaves, since those are few.
 CREATE OR REPLACE VIEW hubsync.believed_counts AS
 SELECT c.id, c.namespace, c.name, c.leaf, c.local, c.revision, c.generation, c.clusters,
-    CASE WHEN t.believed THEN c.compliant ELSE 0 END AS compliant,
-    CASE WHEN t.believed THEN c.non_compliant ELSE 0 END AS non_compliant,
-    CASE WHEN t.believed THEN c.pending ELSE 0 END AS pending,
-    NOT t.believed AS stale
-FROM hubsync.policy_counts c JOIN hubsync.report_trust t ON t.leaf = c.leaf AND t.kind = 'Policy';
+    CASE WHEN t.leaf IS NULL THEN c.compliant ELSE 0 END AS compliant,
+    CASE WHEN t.leaf IS NULL THEN c.non_compliant ELSE 0 END AS non_compliant,
+    CASE WHEN t.leaf IS NULL THEN c.pending ELSE 0 END AS pending,
+    t.leaf IS NOT NULL AS stale
+FROM hubsync.policy_counts c LEFT JOIN hubsync.report_trust t ON t.leaf = c.leaf AND t.kind = 'Policy' AND NOT t.believed;
 
 CREATE OR REPLACE VIEW fleet.policy_leaves AS
 SELECT c.id, c.namespace, c.name, c.leaf, c.local, hubsync.worst(c.clusters, c.compliant, c.non_compliant, c.pending) AS compliance,

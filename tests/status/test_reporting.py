@@ -160,6 +160,23 @@ def test_a_report_that_races_a_delete_brings_nothing_back_and_another_writer_is_
     assert fleet.hub.get(doomed) is None
     assert fleet.sql("SELECT xmin::text, * FROM spec.placementrules WHERE deleted") == tombstone != []
     assert status_of(fleet, theirs) == status_of(fleet, too) == local
+
+    # A controller with nothing to say owns no field. Once it has wiped ours twice, it has the last word.
+    def decide(copy, cluster):
+        leaf.patch_status(copy, {"decisions": [{"clusterName": cluster}]})
+
+    def decided(made, cluster):
+        eventually(lambda: status_of(fleet, made)["decisions"][0]["clusterName"], cluster)
+
+    fleet.hub.patch_status(ours, {"decisions": None})
+    decide(copies[3], "again")
+    decided(ours, "again")
+    fleet.hub.patch_status(ours, {"decisions": None})
+    decide(copies[3], "in-vain")
+    later = fleet.hub.apply(rule("later", fleet.namespace))
+    decide(copy_on(fleet, "a", later), "far")
+    decided(later, "far")
+    never(lambda: status_of(fleet, ours), seconds=0.3)
     assert hub.log.count("another controller writes") == 1
 
 
