@@ -9,6 +9,8 @@ DECLARE
     taken bigint;
 BEGIN
     IF new_epoch THEN
+        -- A command that is cut off or suspended must not keep the counter from the hub.
+        SET LOCAL idle_in_transaction_session_timeout = '5s';
         INSERT INTO hubsync.epochs SELECT epoch, revision FROM hubsync.feed FOR UPDATE;
     END IF;
     UPDATE hubsync.feed

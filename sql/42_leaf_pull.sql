@@ -50,6 +50,7 @@ DECLARE
     answers json;
 BEGIN
     SELECT l.name, l.labels, l.feed_revision, s.recorded_labels <> l.labels AS held, s.cluster_id = f.hub_id AS top_hub,
+        s.resynced_at,
         f.epoch AS feed_epoch, f.revision AS feed_head, f.config_revision, f.placements_revision,
         EXISTS (SELECT FROM hubsync.pauses p WHERE coalesce(p.leaf, '') IN ('', l.name) AND p.resumed_at IS NULL) AS paused
     INTO me
@@ -101,6 +102,14 @@ BEGIN
         -- Delivery goes by name, so the newest row of the name answers for all. But the leaf hears of a removal only
         -- if its copy is one of those rows: no name can be probed, and nothing is deleted for a stranger's tombstone.
         SELECT json_agg(CASE
+            -- A refused object keeps its last good row, which after a restore may be older than the copy.
+            WHEN c.id IS NOT NULL AND n.hub_updated_at < me.resynced_at AND EXISTS (
+                SELECT FROM hubsync.hub_problems p
+                WHERE p.key IN (
+                    md5(concat_ws('/', a.q ->> 0, a.q ->> 1, a.q ->> 2, 'refused')),
+                    md5(concat_ws('/', a.q ->> 0, a.q ->> 1, a.q ->> 2, 'unstorable'))
+                )
+            ) THEN json_build_object('verdict', 'held')
             WHEN n.verdict = 'present' THEN json_build_object('verdict', n.verdict, 'entry', n.entry, 'seen', c.deletion_seen)
             WHEN n.verdict = 'held' AND (n.placed OR c.id IS NOT NULL) THEN json_build_object('verdict', n.verdict)
             WHEN c.id IS NOT NULL THEN json_build_object(

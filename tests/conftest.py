@@ -139,6 +139,7 @@ def migrated_template(postgres, shared_box):
 @pytest.fixture
 def migrated_url(postgres, postgresql_noproc, migrated_template):
     with _database(postgres, postgresql_noproc, template=migrated_template) as url:
+        sql(url, f"ALTER DATABASE {database_of(url)} SET jit = off")  # A copy does not inherit it.
         yield url
 
 

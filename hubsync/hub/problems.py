@@ -35,7 +35,9 @@ class Problems:
         self._term = term
         self._standing: dict[ProblemKey, str] = {}
         self._about: dict[ProblemKey, Json] = {}
+        self._stored: dict[ProblemKey, str] | None = None
         self._changed = asyncio.Event()
+        self._turn = asyncio.Lock()
 
     def put(self, key: ProblemKey, error: Exception | str, about: Json | None = None) -> None:
         metrics.errors.labels(cause=key[3]).inc()
@@ -56,18 +58,21 @@ class Problems:
 
     async def run(self, after: asyncio.Event) -> None:
         """Begins once `after` is set, so that a problem that outlives a restart is not cleared meanwhile."""
-        stored = await self._term.problems()
         await after.wait()
         while True:
             await asyncio.sleep(_GATHER_SECONDS)
+            await self.store()
+            await self._changed.wait()
+
+    async def store(self) -> None:
+        async with self._turn:
+            stored = await self._term.problems() if self._stored is None else self._stored
             self._changed.clear()
-            standing = dict(itertools.islice(self._standing.items(), _MOST_STORED))
+            self._stored = standing = dict(itertools.islice(self._standing.items(), _MOST_STORED))
             if standing != stored:
                 await self._term.put_problems(standing)
-                new = [(key, message) for key, message in standing.items() if stored.get(key) != message]
-                stored = standing
-                await together(*(self._tell(*problem) for problem in new[:_MOST_TOLD]))
-            await self._changed.wait()
+        new = [(key, message) for key, message in standing.items() if stored.get(key) != message]
+        await together(*(self._tell(*problem) for problem in new[:_MOST_TOLD]))
 
     async def _tell(self, key: ProblemKey, message: str) -> None:
         kind, namespace, name, cause = key

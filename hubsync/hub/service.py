@@ -48,7 +48,7 @@ async def run(database_url: str | None, kubeconfig: str | None, context: str | N
                     metrics.leader.set(1)
                     await _lead(Context(guard, term, config.kinds), config, database_url)
                 finally:
-                    metrics.leader.set(0)
+                    metrics.stand_down()
                     with suppress(HubsyncError):
                         await term.resign()
         finally:
@@ -126,6 +126,7 @@ async def _declare_synced(context: Context, mirrors: list[Mirror]) -> None:
     for mirror in mirrors:
         await mirror.synced.wait()
     await context.directives.synced.wait()
+    await context.problems.store()  # They tell a leaf which rows are not the hub's present word.
     context.term.synced = True
     await context.term.renew()
     log.info("synced")

@@ -25,6 +25,9 @@ _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 
+# No object has this version, so an apply that names it can only create.
+ONLY_IF_ABSENT = "1"
+
 
 class Kube:
     def __init__(self, transport: Transport, default_namespace: str) -> None:

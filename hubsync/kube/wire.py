@@ -13,6 +13,11 @@ _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 
 # U+007F to U+009F, U+2028, U+2029, U+FEFF, U+FFFE and U+FFFF, which YAML refuses or changes when raw.
 _UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
+# YAML looks only 1,024 characters ahead for a key's colon. Past that, a key must be announced by "?".
+_LONGEST_BARE_KEY = 1000
+_KEY_OR_STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+")(:)?')
+# A body whose keys are all short and without escapes, as nearly every body is.
+_ONLY_PLAIN_KEYS = re.compile(rb'(?:[^"]++|"[^"\\]{0,1000}+"|"(?:[^"\\]++|\\.)*+"(?!:))*+')
 
 
 def decode(body: bytes) -> Any:
@@ -39,9 +44,11 @@ def encode(value: object) -> bytes:
 def encode_for_apply(value: object) -> bytes:
     """JSON that reads the same as YAML, which is how the server parses an apply."""
     body = encode(value)
-    if body.isascii() and b"\x7f" not in body:
-        return body
-    return _UNSAFE_IN_YAML.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), body)
+    if not body.isascii() or b"\x7f" in body:
+        body = _UNSAFE_IN_YAML.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), body)
+    if len(body) > _LONGEST_BARE_KEY and _ONLY_PLAIN_KEYS.fullmatch(body) is None:
+        body = _KEY_OR_STRING.sub(lambda found: b"? %b :" % found[1] if found[2] else found[0], body)
+    return body
 
 
 def _cut(body: bytes) -> bytes:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hubsync.kube.client import Kube
+from hubsync.kube.client import ONLY_IF_ABSENT, Kube
 from hubsync.kube.discovery import NAMESPACES
 from hubsync.kube.errors import ApiError, KubeError
 from hubsync.leaf.fights import Fights
@@ -27,8 +27,9 @@ from hubsync.runtime import metrics
 from hubsync.store.errors import Deposed
 from hubsync.store.feed import Feed, Key
 
-# No object has this version, so an apply that names it can only create.
-_ONLY_IF_ABSENT = "1"
+# Not every hold lifts with a new revision, so a copy under one is asked about again this often.
+_HELD_SECONDS = 30.0
+_WRITES = metrics.writes.labels(target="copies")
 
 
 class Outcome(NamedTuple):
@@ -164,7 +165,7 @@ class Applier:
     async def _remove(self, job: Job, copy: Copy | None) -> Outcome:
         answer, kind = job.answer, job.inventory.kind
         if answer.verdict is Verdict.HELD:
-            return Outcome(WELL)
+            return Outcome(WELL, _HELD_SECONDS)
         if copy is None or copy.origin != answer.about:
             return Outcome()
         if not copy.made_by_us:
@@ -225,7 +226,8 @@ class Applier:
 
     async def _apply(self, job: Job, **preconditions: str) -> None:
         live = await self._send(job, False, preconditions)
-        metrics.writes.labels(target="copies").inc()
+        _WRITES.inc()
+        metrics.sync_lag.observe(time.monotonic() - job.answer.pulled_at)
         if job.inventory.key_of(live) != job.key:
             raise ObjectError(
                 f"the cluster removes or rewrites the annotation {markers.COPY}, which marks a copy"
@@ -241,7 +243,7 @@ class Applier:
     async def _apply_with_namespace(self, job: Job) -> None:
         began = time.monotonic()
         try:
-            await self._apply(job, resourceVersion=_ONLY_IF_ABSENT)
+            await self._apply(job, resourceVersion=ONLY_IF_ABSENT)
             return
         except ApiError as error:
             if not error.missing_namespace:
@@ -258,7 +260,7 @@ class Applier:
                     if error.status != 409:
                         raise
                 self._namespace_made[name] = time.monotonic()
-        await self._apply(job, resourceVersion=_ONLY_IF_ABSENT)
+        await self._apply(job, resourceVersion=ONLY_IF_ABSENT)
 
     async def _as_good_as_applied(self, job: Job, copy: Copy) -> bool:
         """Only the API server knows which differences are ours to undo, so a dry run asks it."""
@@ -283,7 +285,7 @@ class Applier:
         await self._kube.delete(
             resource, copy.namespace, copy.name, uid=copy.uid, resource_version=copy.resource_version
         )
-        metrics.writes.labels(target="copies").inc()
+        _WRITES.inc()
         copy.terminating = True  # Until the watch says that it is gone.
 
     async def _moved_on(self, job: Job, copy: Copy) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -121,4 +122,12 @@ def _update(pulled: Json, era: int, asked: list[tuple[Key, str | None]]) -> Upda
 
 
 def _present(entry: list[Any], about: str | None, seen: bool) -> Answer:
-    return Answer(Verdict.PRESENT, about, Wanted(entry[0], *entry[4:7]), entry[7], entry[8], seen)
+    return Answer(
+        Verdict.PRESENT,
+        about,
+        Wanted(entry[0], *entry[4:7]),
+        entry[7],
+        entry[8],
+        seen,
+        pulled_at=time.monotonic(),
+    )

@@ -7,8 +7,9 @@ ConfigMap.
 
 import asyncio
 
-from hubsync.kube.client import Kube
+from hubsync.kube.client import ONLY_IF_ABSENT, Kube
 from hubsync.kube.discovery import CONFIGMAPS
+from hubsync.kube.errors import ApiError
 from hubsync.model.json import Json
 from hubsync.model.markers import Cursor
 from hubsync.model.targets import LOCAL_RESOURCE
@@ -29,10 +30,12 @@ class Record:
         self._kube = kube
         self._namespace = namespace
         self._saved: Cursor | None = None
+        self._version = ONLY_IF_ABSENT
         self._turn = asyncio.Lock()
 
     async def load(self) -> None:
         found = await self._kube.get(CONFIGMAPS, self._namespace, NAME)
+        self._version = found["metadata"]["resourceVersion"] if found else ONLY_IF_ABSENT
         data = (found and found.get("data")) or {}
         self._saved = Cursor.parse(data.get("cursor", ""))
         self.labels = (
@@ -62,8 +65,22 @@ class Record:
                 "cursor": str(cursor),
                 "labels": " ".join(f"{key}={labels[key]}" for key in sorted(labels)),
             }
-            metadata = {"namespace": self._namespace, "name": NAME, "annotations": _LOCAL}
-            await self._kube.apply(
-                CONFIGMAPS, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
-            )
+            try:
+                await self._write(data)
+            except ApiError as error:
+                if (
+                    error.status == 409
+                ):  # The precondition keeps a deposed process from putting an old cursor back.
+                    await self.load()
+                raise
             self._saved, self.labels = cursor, labels
+
+    async def _write(self, data: Json) -> None:
+        metadata = {
+            "namespace": self._namespace,
+            "name": NAME,
+            "annotations": _LOCAL,
+            "resourceVersion": self._version,
+        }
+        obj = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+        self._version = (await self._kube.apply(CONFIGMAPS, obj))["metadata"]["resourceVersion"]

@@ -71,7 +71,7 @@ async def _serve(feed: Feed, guard: Guard, record: Record) -> None:
             await feed.leave()
         raise
     finally:
-        metrics.leader.set(0)
+        metrics.stand_down()
 
 
 class Session:

@@ -40,6 +40,8 @@ class Answer:
     seen: bool = False
     keep: bool = False
     wait: float = 0.0
+    # By the monotonic clock.
+    pulled_at: float = 0.0
 
 
 class State(StrEnum):

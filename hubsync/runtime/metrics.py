@@ -20,6 +20,13 @@ database_up = Gauge("hubsync_database_up", "1 if Postgres answers, else 0")
 _ready = False
 
 
+def stand_down() -> None:
+    """A process that no longer acts says nothing of the work that it had."""
+    leader.set(0)
+    problems.set(0)
+    queue_depth.clear()
+
+
 def set_ready(ready: bool) -> None:
     """Decide what /readyz answers."""
     global _ready
