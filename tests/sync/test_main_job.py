@@ -3,6 +3,7 @@
 import time
 
 from tests.support import eventually, never, rule
+from tests.support.states import settled
 
 FINALIZER = "hub-of-hubs.open-cluster-management.io/placementrule-cleanup"
 
@@ -74,12 +75,6 @@ def test_the_corpus_arrives_whole_survives_a_restart_quietly_and_leaves_nothing_
     def everything(cluster):
         return [obj for kind in kinds for obj in cluster.list(kind)]
 
-    def acknowledged():
-        return fleet.value(
-            "SELECT count(*) FROM hubsync.leaf_states s JOIN hubsync.feed f USING (epoch, revision) "
-            "WHERE complete AND NOT EXISTS (SELECT FROM hubsync.exceptions)"
-        )
-
     services = [fleet.start_hub(), fleet.start_leaf("a"), fleet.start_leaf("b")]
     expected = dict(map(content, objects))
     for leaf in clusters[1:]:
@@ -87,7 +82,7 @@ def test_the_corpus_arrives_whole_survives_a_restart_quietly_and_leaves_nothing_
         assert dict(map(content, everything(leaf))) == expected
     assert dict(content(payload) for (payload,) in fleet.sql("SELECT payload FROM spec.objects")) == expected
     eventually(lambda: sum("finalizers" in obj["metadata"] for obj in everything(fleet.hub)), 620)
-    eventually(acknowledged, 2)
+    settled(fleet, "a", "b")
 
     def written():
         rows = fleet.sql(
@@ -105,7 +100,7 @@ def test_the_corpus_arrives_whole_survives_a_restart_quietly_and_leaves_nothing_
             "SELECT epoch <> %s AND synced_at IS NOT NULL FROM hubsync.feed, hubsync.lease", epoch
         )
     )
-    eventually(acknowledged, 2)
+    settled(fleet, "a", "b")
     never(lambda: written() != before)
 
     for obj in objects:
