@@ -7,6 +7,7 @@ from hubsync.model.assembly import guessed_plural
 from hubsync.model.directives import GROUP, PLURAL
 from hubsync.model.kinds import Child, Kind
 from hubsync.model.reports import ReportedKind
+from hubsync.model.rollups import ROLLUPS
 
 
 class Right(NamedTuple):
@@ -59,9 +60,7 @@ VERBS = {
 }
 
 # The kinds whose status on the top hub shows the fleet's answer.
-ROLLED_UP = frozenset(
-    {"Policy.policy.open-cluster-management.io", "PlacementRule.apps.open-cluster-management.io"}
-)
+ROLLED_UP = frozenset(f"{rollup.name}.{rollup.group}" for rollup in ROLLUPS)
 
 # Of the catalogue's kinds. No Role can grant these, so WATCH_NAMESPACE does not narrow their rights.
 CLUSTER_SCOPED = frozenset(

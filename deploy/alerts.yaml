@@ -1,0 +1,1 @@
+charts/shared/_alerts.yaml
