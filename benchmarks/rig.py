@@ -181,17 +181,19 @@ class Rig:
         self, count: int, done: Callable[[], Awaitable[bool]], what: str, worker: Process | None = None
     ) -> float:
         """The time of the last write, once `writes()` has reached `count`, all is quiet, and `done` holds."""
-        seen, changed_at, checked = 0, 0.0, 0
+        seen, changed_at = 0, 0.0
 
         async def finished() -> bool:
-            nonlocal seen, changed_at, checked
+            nonlocal seen, changed_at
             if (now := await self.writes()) > seen:
                 seen, changed_at = now, time.time()
             if seen < count:
                 await asyncio.sleep(min(0.5, (count - seen) / FASTEST_WRITES))
-            elif time.time() - changed_at > QUIET and checked != seen:
-                checked = seen
-                return await done()
+            elif time.time() - changed_at > QUIET:
+                asked = time.time()
+                if await done():
+                    return True
+                changed_at = asked
             return False
 
         await meters.until(finished, what, 0.01, worker)

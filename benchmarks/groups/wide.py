@@ -3,15 +3,19 @@
 import asyncio
 import itertools
 import os
+import time
 from pathlib import Path
 
-from benchmarks import latency, steps, workloads
+from benchmarks import steps, workloads
+from benchmarks.bare import each
 from benchmarks.results import Bench
 from benchmarks.rig import Rig
 from hubsync.sandbox import Process, Sandbox
 
 # Status writes a second.
 CHURN = 200
+# Like a controller's workers. With no bound, a server that fell behind would be buried.
+CHURNERS = 8
 DELAY = 0.02
 
 
@@ -23,7 +27,9 @@ async def run(bench: Bench) -> None:
         bench.note("the rows on real Policies were skipped, since HUBSYNC_CORPUS was not set.")
     await _case(bench, f"{few} objects of 500 KB", workloads.large(few, 500_000))
     await _case(bench, f"{count:,} objects of {kinds} kinds", workloads.many_kinds(count, kinds))
-    await _case(bench, f"{count:,} rules, {CHURN} status writes a second", workloads.rules(count), churn=True)
+    await _case(
+        bench, f"{count:,} rules, up to {CHURN} status writes a second", workloads.rules(count), churn=True
+    )
     await _case(
         bench, f"{count:,} rules, {DELAY * 1000:g} ms to each server", workloads.rules(count), delay=DELAY
     )
@@ -53,15 +59,19 @@ async def _case(
 async def _mirror(rig: Rig, worker: Process, table: str, churn: bool) -> steps.Mirrored:
     if not churn:
         return await steps.cold_mirror(rig, worker, table)
-    serial = itertools.count()
+    due = time.monotonic()
 
-    async def write_status(path: str) -> None:
-        rig.own_writes += 1
-        decisions = [{"clusterName": f"cluster-{next(serial)}", "clusterNamespace": "clusters"}]
+    async def write_status(serial: int) -> None:
+        nonlocal due
+        due = max(due + 1 / CHURN, time.monotonic())
+        await asyncio.sleep(due - time.monotonic())
+        path = rig.workload.paths[serial % len(rig.workload.paths)]
+        decisions = [{"clusterName": f"cluster-{serial}", "clusterNamespace": "clusters"}]
         await rig.api[rig.hub].merge(f"{path}/status", {"status": {"decisions": decisions}})
+        rig.own_writes += 1
 
     async with asyncio.TaskGroup() as tasks:
-        churning = tasks.create_task(latency.steadily(write_status, rig.workload.paths, CHURN, CHURN * 600))
+        churning = tasks.create_task(each(itertools.count(), write_status, CHURNERS))
         mirrored = await steps.cold_mirror(rig, worker, table)
         churning.cancel()
     return mirrored
