@@ -36,9 +36,10 @@ BEGIN
     END IF;
 END $$;
 
--- The oldest revision at which some stage may still see each staged namespace.
+-- The oldest revision at which some stage may see each staged namespace: now, or after a rollback or an undo.
 CREATE OR REPLACE VIEW hubsync.stage_floors AS
-SELECT namespace, min(ceiling) AS revision FROM hubsync.stages GROUP BY namespace;
+SELECT r.namespace, least(r.oldest, (SELECT min(ceiling) FROM hubsync.stages s WHERE s.namespace = r.namespace)) AS revision
+FROM hubsync.rollouts r;
 
 -- One bounded batch. Returns whether there may be more.
 CREATE OR REPLACE FUNCTION hubsync.hub_prune(batch integer) RETURNS boolean
@@ -48,6 +49,21 @@ DECLARE
     versions integer;
     tombstones integer;
 BEGIN
+    -- An undo locks its row before it reads `oldest`, so history goes only once no undo can ask for it.
+    UPDATE hubsync.rollouts r SET oldest = due.revision
+    FROM (
+        SELECT r.namespace, e.revision
+        FROM hubsync.rollouts r, LATERAL (
+            SELECT max(e.revision) AS revision FROM history.rollouts e
+            WHERE e.namespace = r.namespace AND e.at < horizon AND e.event IN ('completed', 'promoted')
+                AND e.revision <= coalesce(r.previous, r.good)
+        ) e
+        WHERE e.revision > r.oldest FOR NO KEY UPDATE OF r SKIP LOCKED
+    ) due
+    WHERE r.namespace = due.namespace;
+    DELETE FROM history.rollouts e
+    WHERE e.at < horizon AND NOT EXISTS (SELECT FROM hubsync.rollouts r WHERE r.namespace = e.namespace AND r.oldest <= e.revision);
+
     DELETE FROM history.objects WHERE ctid = ANY (ARRAY(
         SELECT h.ctid FROM history.objects h
         WHERE h.valid_until < horizon AND NOT EXISTS (

@@ -1,28 +1,12 @@
 -- NamespacePlacements, as the hub service read them.
 
--- Brings a namespace's stages in line with its directive. A stage that is new starts where the most cautious
--- one stands, or at the present if the rollout itself is new.
-CREATE OR REPLACE FUNCTION hubsync.stages_define(namespace text, rollout jsonb, revision bigint) RETURNS void
-LANGUAGE sql AS $$
-    WITH old AS (SELECT * FROM hubsync.stages s WHERE s.namespace = $1),
-    new AS (
-        SELECT n::integer AS position, stage ->> 'name' AS name, (stage ->> 'selector')::jsonpath AS selector
-        FROM jsonb_array_elements((rollout -> 'stages') || '{"name": "(rest)"}') WITH ORDINALITY e (stage, n)
-    ), dropped AS (
-        DELETE FROM hubsync.stages s WHERE s.namespace = $1 AND s.position NOT IN (SELECT position FROM new)
-    )
-    INSERT INTO hubsync.stages (namespace, position, name, selector, ceiling, feed_revision, trusted_at)
-    SELECT $1, new.position, new.name, new.selector, coalesce(old.ceiling, (SELECT min(ceiling) FROM old), $3), $3,
-        coalesce(old.trusted_at, (SELECT min(trusted_at) FROM old), now())
-    FROM new LEFT JOIN old USING (name)
-    ON CONFLICT (namespace, position) DO UPDATE
-    SET (name, selector, ceiling, feed_revision, trusted_at)
-        = (excluded.name, excluded.selector, excluded.ceiling, excluded.feed_revision, excluded.trusted_at)
-$$;
-
 -- Sets one directive. `directive` is null for none, which selects every leaf.
 CREATE OR REPLACE FUNCTION hubsync.placements_set(namespace text, directive jsonb, revision bigint) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+DECLARE
+    before hubsync.placements := (SELECT p FROM hubsync.placements p WHERE p.namespace = $1);
+BEGIN
     INSERT INTO hubsync.placements (namespace, uid, generation, spec, leaves, selector, overrides, rollout, revision, deleted)
     SELECT $1, d.uid, d.generation, d.spec, d.leaves, d.selector::jsonpath, nullif(d.overrides, '[]'), d.rollout, $3, $2 IS NULL
     FROM jsonb_to_record(coalesce($2, '{}'))
@@ -32,9 +16,9 @@ LANGUAGE sql AS $$
         excluded.uid, excluded.generation, excluded.spec, excluded.leaves, excluded.selector, excluded.overrides,
         excluded.rollout, excluded.revision, excluded.deleted, now(), NULL, NULL
     );
-    SELECT hubsync.stages_define($1, nullif($2 -> 'rollout', 'null'), $3);
+    PERFORM hubsync.rollouts_define(before, p) FROM hubsync.placements p WHERE p.namespace = $1;
     UPDATE hubsync.feed SET placements_revision = $3;
-$$;
+END $$;
 
 -- A directive that is gone from the hub stays in force under the given hold: see hub_placements_lift.
 CREATE OR REPLACE FUNCTION hubsync.hub_placements_put(directives jsonb, gone text[], hold text) RETURNS void
@@ -52,7 +36,7 @@ END $$;
 CREATE OR REPLACE VIEW hubsync.spent_placements AS
 SELECT p.namespace
 FROM hubsync.placements p
-LEFT JOIN hubsync.stage_floors f USING (namespace)
+CROSS JOIN LATERAL (SELECT min(ceiling) AS revision FROM hubsync.stages s WHERE s.namespace = p.namespace) f
 WHERE p.hold = 'removed' AND NOT EXISTS (
     SELECT FROM spec.objects o
     WHERE o.namespace IN (p.namespace, '') AND o.directive = p.namespace AND (NOT o.deleted OR o.revision > f.revision)

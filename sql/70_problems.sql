@@ -50,6 +50,8 @@ UNION ALL
 SELECT 'hold', leaf, kind, namespace, NULL, 'held', format('%s. "hubsync holds confirm %s" %s', message, id, effect), since
 FROM fleet.holds
 UNION ALL
+SELECT * FROM hubsync.rollout_problems
+UNION ALL
 SELECT 'hub', NULL, 'NamespacePlacement', NULL, p.namespace, 'unknown-leaves',
     'names leaves that are not registered: ' || array_to_string(u.names, ', '), p.updated_at
 FROM hubsync.placements p,

@@ -10,6 +10,7 @@ from hubsync import __version__
 
 # name: ("module:attribute" in hubsync.cli, summary). The attribute is a function, or a Typer for a group.
 COMMANDS = {
+    "demo": ("demo:demo", "Run a whole local fleet on real servers, with sample objects."),
     "db": ("db:app", "Create, upgrade or check the schema."),
     "run": ("run:app", "Run the hub service or the leaf service."),
     "leaf": ("leaf:app", "Register leaves, label them and manage their credentials."),
@@ -24,6 +25,7 @@ COMMANDS = {
     "holds": ("holds:app", "List and confirm whatever waits for a person's word."),
     "release": ("release:release", "Take our finalizers or markers off a cluster, for uninstalling."),
     "doctor": ("doctor:doctor", "Check a hub's or a leaf's set-up, and say how to fix it."),
+    "rollout": ("rollout:app", "Watch, approve, promote or undo a namespace's staged rollout."),
     "crds": ("crds:crds", "Print hubsync's CRDs, for kubectl apply."),
 }
 

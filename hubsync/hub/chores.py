@@ -5,6 +5,7 @@ import asyncio
 from hubsync.hub.context import Context
 from hubsync.hub.gauges import keep_gauges
 from hubsync.hub.placement_status import keep_statuses
+from hubsync.hub.rollouts import keep_rolling
 from hubsync.hub.rollup import keep_rolling_up
 from hubsync.model.config import Config
 from hubsync.runtime.supervise import forever, together
@@ -20,6 +21,7 @@ async def run_chores(context: Context, config: Config, database_url: str | None)
         async with connect(database_url, name="hubsync hub chores") as db:
             await together(
                 keep_statuses(context, db),
+                keep_rolling(context.term, db),
                 keep_rolling_up(context, config, db),
                 keep_gauges(db),
                 _keep_pruning(db),

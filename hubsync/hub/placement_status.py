@@ -9,7 +9,7 @@ from hubsync.model.directives import KIND
 from hubsync.model.json import Json
 from hubsync.runtime.waiting import wait
 from hubsync.store.connection import Database, Row
-from hubsync.store.placements import placements, placements_mark
+from hubsync.store.placements import placements, placements_mark, rollout_marks, rollout_progress
 
 # Names in each list, so that a status stays small at any fleet size. The counts are whole.
 _MOST_NAMES = 100
@@ -17,7 +17,32 @@ _MOST_NAMES = 100
 _POLL_SECONDS = 1.0
 
 
-def status_of(row: Row, old: Json) -> Json:
+def _camel(phase: str) -> str:
+    return phase.title().replace("_", "")
+
+
+def rollout_of(stages: list[Row]) -> Json | None:
+    """Health is given only for a stage that is under way: elsewhere it would not be kept up to date."""
+    if not stages:
+        return None
+    return {
+        "phase": _camel(stages[0]["phase"]),
+        "message": stages[0]["message"],
+        "revision": stages[0]["target_revision"] or 0,
+        "stages": [
+            {
+                "name": s["stage"],
+                "state": _camel(s["state"]),
+                "revision": s["revision"] or 0,
+                "leaves": s["leaves"],
+            }
+            | ({"healthy": s["healthy"]} if s["state"] in ("progressing", "soaking") else {})
+            for s in stages
+        ],
+    }
+
+
+def status_of(row: Row, rollout: Json | None, old: Json) -> Json:
     message = f"{row['selected_count']} of {row['selected_count'] + row['unselected_count']} leaves selected"
     if row["unknown"]:
         message += f"; not registered: {', '.join(row['unknown'])}"
@@ -40,20 +65,28 @@ def status_of(row: Row, old: Json) -> Json:
         "selected": row["selected"],
         "unselected": row["unselected"],
         "unknown": row["unknown"],
+        "rollout": rollout,
     }
 
 
 async def keep_statuses(context: Context, db: Database) -> None:
     directives = context.directives
     mark, rows = None, []
+    rollouts: dict[str, tuple[object, Json | None]] = {}
     while True:
         directives.changed.clear()
         if directives.statuses and mark != (latest := await placements_mark(db)):
             mark, rows = latest, await placements(db, _MOST_NAMES)
+        marks = await rollout_marks(db) if any(row["staged"] for row in rows) else {}
+        rollouts = {name: known for name, known in rollouts.items() if known[0] == (mark, marks.get(name))}
+        for name in marks.keys() - rollouts.keys():
+            rollouts[name] = (mark, marks[name]), rollout_of(await rollout_progress(db, name))
         for row in rows:
-            old = directives.statuses.get(row["namespace"])
-            if old is not None and not (status := status_of(row, old)).items() <= old.items():
-                await _write(context, row, status)
+            name = row["namespace"]
+            if (old := directives.statuses.get(name)) is not None:
+                status = status_of(row, rollouts[name][1] if name in rollouts else None, old)
+                if any(old.get(key) != value for key, value in status.items()):
+                    await _write(context, row, status)
         await wait(directives.changed, _POLL_SECONDS)
 
 

@@ -64,6 +64,8 @@ class _Rollout(_Strict):
     stages: list[_Stage] = Field(min_length=1)
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     deadline: Annotated[_Seconds, Field(gt=0)] | None = None
+    # Several times what a change needs to reach a managed cluster, be evaluated there and be reported back.
+    policy_settle: _Seconds = 30
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
@@ -73,7 +75,7 @@ class _Rollout(_Strict):
 
     def to_row(self) -> Json:
         stages = [stage.to_row() for stage in self.stages]
-        return {"stages": stages, "onFailure": self.on_failure, "deadline": self.deadline}
+        return {**self.model_dump(by_alias=True, exclude={"stages"}), "stages": stages}
 
 
 class _Spec(_Strict):

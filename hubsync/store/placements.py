@@ -14,8 +14,27 @@ async def placements(db: Database, most: int) -> list[Row]:
         """
         select namespace, uid, generation, selected[:$1] as selected, unselected[:$1] as unselected,
             unknown_leaves[:$1] as unknown, cardinality(selected) as selected_count,
-            cardinality(unselected) as unselected_count
-        from fleet.namespace_placements where not held
+            cardinality(unselected) as unselected_count, p.rollout is not null as staged
+        from fleet.namespace_placements join (select namespace, rollout from hubsync.placements) p using (namespace)
+        where not held
         """,
         most,
     )
+
+
+async def rollout_marks(db: Database) -> dict[str, object]:
+    """For each rollout, a value that changes with its progress. While it is under way, that is every time."""
+    sql = """
+        select namespace, concat_ws('/', changed_at, (select max(resynced_at) from hubsync.leaf_states),
+            case when phase = 'progressing' then now() end)
+        from hubsync.rollouts
+    """
+    return {row[0]: row[1] for row in await db.fetch(sql)}
+
+
+async def rollout_progress(db: Database, namespace: str) -> list[Row]:
+    sql = """
+        select stage, state, revision, leaves, healthy, phase, message, target_revision
+        from fleet.rollouts where namespace = $1 order by position
+    """
+    return await db.fetch(sql, namespace)

@@ -56,6 +56,7 @@ def test_a_full_directive_becomes_a_row_and_prints_its_status(server):
             "stages": [stage | {"selector": Selector.parse("env=prod").jsonpath()}],
             "onFailure": "Rollback",
             "deadline": 3600,
+            "policySettle": 30,
         },
     }
     status = {"selectedCount": 2, "unselectedCount": 5, "rollout": {"phase": "Halted"}}

@@ -115,6 +115,9 @@ spec:
                       description: How long a stage may take to become healthy before it has failed, such as 30m.
                       x-kubernetes-validations:
                         - {rule: "self.matches('[1-9]')", message: it must be more than 0}
+                    policySettle:
+                      <<: *duration
+                      description: How long a Policy's status may still be about the spec before. The default is 30s.
                 overrides:
                   description: Per-leaf values, applied in order.
                   type: array
