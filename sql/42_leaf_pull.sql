@@ -131,6 +131,7 @@ BEGIN
             SELECT v.verdict, v.placed, v.keep, v.hub_updated_at, hubsync.entry(v, me.labels, true) AS entry
             FROM hubsync.verdicts v
             WHERE v.leaf = me.name AND v.kind = a.q ->> 0 AND v.namespace = a.q ->> 1 AND v.name = a.q ->> 2
+                AND (v.verdict <> 'held' OR v.placed OR v.id = (a.q ->> 3)::uuid)
             ORDER BY v.verdict = 'present' DESC, v.revision DESC NULLS LAST, v.hub_deleted, v.keep DESC LIMIT 1
         ) n ON true
         LEFT JOIN LATERAL (

@@ -22,7 +22,7 @@ FROM hubsync.placements p WHERE p.hold IS NOT NULL
 UNION ALL
 SELECT 'hub/' || c.hub_id, 'hub', NULL, NULL, NULL, (SELECT count(*) FROM spec.objects WHERE NOT deleted), c.since,
     format('a hub service watches the cluster %s, but this database mirrors %s; it writes nothing', c.hub_id, f.hub_id),
-    'mirrors that cluster from now on; more than 10 objects that it lacks are held in turn',
+    'mirrors that cluster from now on; what it lacks is held in turn, except up to 10 objects of built-in kinds',
     f.hub_id
 FROM hubsync.claims c, hubsync.feed f WHERE c.hub_id <> f.hub_id AND c.seen_at > now() - interval '10 seconds'
 UNION ALL

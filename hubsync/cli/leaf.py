@@ -1,7 +1,9 @@
 """`hubsync leaf`: the registry. Where a command prints credentials, they are all that is on stdout."""
 
 import math
+from base64 import b64encode
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,14 +30,19 @@ Credentials = Annotated[
 
 def _print_login(login: registry.Login, database_url: str | None, output: Wrapping) -> None:
     ours = parse_url(database_url)
+    roots, data = ours.parameters.get("sslrootcert", "system"), {}
+    if roots != "system" and output is Wrapping.URL:
+        note("the URL names your sslrootcert file: the leaf needs a copy at that path")
+    elif roots != "system" and ours.parameters.get("sslmode") != "disable":
+        # A path on this machine means nothing in a Pod.
+        data = {"data": {"ca.crt": b64encode(Path(ours.parameters.pop("sslrootcert")).read_bytes()).decode()}}
+        note("the Secret holds your CA too: install the leaf with --set database.caSecret=hubsync-database")
     url = ours.for_role(login.role, login.password, login.database)
     if output is Wrapping.URL:
         print(url)
     else:
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "hubsync-database"}}
-        print_document(secret | {"stringData": {"DATABASE_URL": url}}, Format.YAML)
-    if ours.parameters.get("sslrootcert", "system") != "system":
-        note("the URL names your sslrootcert file: the leaf needs a copy at that path")
+        print_document(secret | {"stringData": {"DATABASE_URL": url}} | data, Format.YAML)
 
 
 @app.command()

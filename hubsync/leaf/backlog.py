@@ -13,6 +13,8 @@ from hubsync.store.feed import Key
 # One pull's worth for each lane. The next is fetched when a lane's answers are down to half of this.
 _BATCH = {Lane.URGENT: 500, Lane.BULK: 500, Lane.RETRY: 100}
 _BATCH_BYTES = 4 << 20
+# So many urgent names are asked about at once, however many answers wait: those may all be slow to fail.
+_FEW = 16
 
 
 class Backlog:
@@ -45,7 +47,7 @@ class Backlog:
     def questions(self, size_of: Callable[[Key], int], only_first: bool) -> list[Key]:
         keys = []
         for lane, waiting in self._to_ask.items():
-            if self._ahead[lane] > 0.5 or not waiting:
+            if not waiting or (self._ahead[lane] > 0.5 and (lane is not Lane.URGENT or len(waiting) > _FEW)):
                 continue
             load, taken = 0.0, []
             for key in self.first & waiting.keys() if only_first or self.first else waiting:

@@ -20,6 +20,8 @@ _SHARE = 8
 _FEWEST_WORKERS = 3
 # Time for one halving to show in the server's answers, before the next.
 _HALVING_SECONDS = 1.0
+# An urgent key that has waited this long is part of a flood, which the next lone edit must not queue behind.
+_URGENT_SECONDS = 0.5
 # Work that finds nothing to do never suspends, so a worker yields to the loop after this many keys.
 _KEYS_PER_TURN = 16
 # The loop's clock counts milliseconds, and may wake us that much early.
@@ -51,6 +53,8 @@ class WorkQueue(Generic[K]):
         self._lanes: list[deque[K]] = [deque() for _ in Lane]
         # Each running key, with the lane in which it was added meanwhile, if it was.
         self._running: dict[K, Lane | None] = {}
+        # When each entry of the URGENT lane was added.
+        self._urgent_since: deque[float] = deque()
         self._busy = [0 for _ in Lane]
         self._idle: list[asyncio.Future[None]] = []
 
@@ -64,6 +68,8 @@ class WorkQueue(Generic[K]):
         elif (current := self._waiting.get(key)) is None or lane < current:
             self._waiting[key] = lane
             self._lanes[lane].append(key)
+            if lane is Lane.URGENT:
+                self._urgent_since.append(time.monotonic())
             self._wake()
 
     async def run(self) -> None:
@@ -78,7 +84,7 @@ class WorkQueue(Generic[K]):
             while (lane := self._open_lane()) is None:
                 self._idle.append(woken := asyncio.get_running_loop().create_future())
                 await woken
-            key = self._lanes[lane].popleft()
+            key = self._pop(lane)
             del self._waiting[key]
             self._running[key] = None
             self._busy[lane] += 1
@@ -98,6 +104,8 @@ class WorkQueue(Generic[K]):
 
     def _open_lane(self) -> Lane | None:
         """The lane whose first key may start now."""
+        if self._urgent_since:
+            self._demote()
         _, bulk, retry = self._busy
         share = max(1, self._limit // _SHARE)
         # Slow work that began under a higher limit must not use up the workers kept for URGENT.
@@ -114,8 +122,20 @@ class WorkQueue(Generic[K]):
     def _has_key(self, lane: Lane) -> bool:
         keys = self._lanes[lane]
         while keys and self._waiting.get(keys[0]) is not lane:
-            keys.popleft()
+            self._pop(lane)
         return bool(keys)
+
+    def _pop(self, lane: Lane) -> K:
+        if lane is Lane.URGENT:
+            self._urgent_since.popleft()
+        return self._lanes[lane].popleft()
+
+    def _demote(self) -> None:
+        overdue = time.monotonic() - _URGENT_SECONDS
+        while len(self._urgent_since) > _FEWEST_WORKERS and self._urgent_since[0] < overdue:
+            if self._waiting.get(key := self._pop(Lane.URGENT)) is Lane.URGENT:
+                self._waiting[key] = Lane.BULK
+                self._lanes[Lane.BULK].appendleft(key)
 
     def _wake(self) -> None:
         if self._idle and self._open_lane() is not None:
