@@ -135,7 +135,7 @@ class WorkQueue(Generic[K]):
         while len(self._urgent_since) > _FEWEST_WORKERS and self._urgent_since[0] < overdue:
             if self._waiting.get(key := self._pop(Lane.URGENT)) is Lane.URGENT:
                 self._waiting[key] = Lane.BULK
-                self._lanes[Lane.BULK].appendleft(key)
+                self._lanes[Lane.BULK].append(key)
 
     def _wake(self) -> None:
         if self._idle and self._open_lane() is not None:
