@@ -43,9 +43,10 @@ def release(
             outcome = await Sweep(kube, trace, namespaces).run(resources)
             for resource in sorted(outcome.released, key=str):
                 say(f"{resource}: released {outcome.released[resource]}")
-            for error in outcome.failed.values():
+            unusual = (error for error in outcome.unread.values() if error.status != 403)
+            for error in (*unusual, *outcome.failed.values()):
                 note(str(error))
-            if outcome.unread == resources.keys():
+            if outcome.unread.keys() == resources.keys():
                 raise HubsyncError(f"this user may list no kind at all: use the {role} service's credentials")
             if outcome.unread:
                 note(f"Skipped {len(outcome.unread)} kind(s) that this user cannot list.")

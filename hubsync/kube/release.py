@@ -37,7 +37,7 @@ class Outcome:
     # Objects that had the trace again when they were listed a second time.
     returned: int = 0
     # Kinds that nobody named and that could not be listed, as is usual with few rights.
-    unread: set[Resource] = field(default_factory=set)
+    unread: dict[Resource, ApiError] = field(default_factory=dict)
     # The first error of each kind that may have traces left.
     failed: dict[Resource, KubeError] = field(default_factory=dict)
 
@@ -123,7 +123,7 @@ class Sweep:
                 if resources[resource] or not isinstance(error, ApiError):
                     self._outcome.failed.setdefault(resource, error)
                 else:
-                    self._outcome.unread.add(resource)
+                    self._outcome.unread[resource] = error
 
         await together(
             *(

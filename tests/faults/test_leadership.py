@@ -32,6 +32,8 @@ def test_a_standby_takes_over_from_a_frozen_cut_off_or_killed_leader(fleet, scen
     scene.put({"web": 2})
     scene.put({"web": 3})
     scene.delete("old")
+    # The partition below waits out a whole lease, so this one is cut short.
+    fleet.sql("UPDATE hubsync.lease SET expires_at = now() WHERE term = %s", term)
     scene.reach({"web": 3})
     eventually(lambda: "old" not in scene.on_hub())
     scene.put({"old": 2})
