@@ -57,7 +57,11 @@ def run_group(group: str, options: argparse.Namespace) -> Results:
         except Exception as error:
             traceback.print_exc()
             results.error = f"{type(error).__name__}: {error}".splitlines()[0]
-        results.save(options.results)
+        except KeyboardInterrupt:
+            results.error = "it was interrupted"
+            raise
+        finally:
+            results.save(options.results)
     print(f"{group} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return results
 

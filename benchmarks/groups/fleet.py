@@ -32,8 +32,16 @@ COMMANDS = (
     f"history {OBJECT}",
     "leaf list",
     f"leaf label {LEAF} timed=yes --yes",
+    "leaf add spare",
+    "leaf rotate spare",
+    "leaf remove spare",
+    "pause",
+    "resume",
     "holds list",
+    "rollout status",
     "db status",
+    "db migrate",
+    "crds",
 )
 
 

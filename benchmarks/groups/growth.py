@@ -16,7 +16,9 @@ async def run(bench: Bench) -> None:
     large = 10 * small
     before = await _cold(bench, small)
     for (seconds, megabytes), (base, _) in zip(await _cold(bench, large), before, strict=True):
-        bench.add(f"Cold mirror of {large:,} rules, to all rows", "s", seconds, base, f"{small:,}", within=12)
+        bench.add(
+            f"Cold mirror of {large:,} rules, to all rows", "s", seconds, base, f"{small:,} rules", within=12
+        )
         bench.add(f"Hub memory at {large:,} objects", "MB", megabytes, most=200)
 
 
