@@ -4,18 +4,16 @@ Every write names the UID and resourceVersion that it was decided on, and a crea
 A deletion needs the database's word on that very copy, and the cursor is recorded before it.
 """
 
-import asyncio
 import time
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hubsync.kube.client import ONLY_IF_ABSENT, Kube
-from hubsync.kube.discovery import NAMESPACES
 from hubsync.kube.errors import ApiError, KubeError
 from hubsync.leaf.fights import Fights
 from hubsync.leaf.inventory import Inventory
+from hubsync.leaf.namespaces import Namespaces
 from hubsync.leaf.record import Record
 from hubsync.model import markers
 from hubsync.model.copies import Copy, fingerprint, first_unmet, marked, render
@@ -72,8 +70,7 @@ class Applier:
         self._feed = feed
         self._record = record
         self._leaf = leaf
-        self._namespace_turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._namespace_made: dict[str, float] = {}
+        self._namespaces = Namespaces(kube)
 
     async def act(self, job: Job) -> Outcome:
         copy = job.inventory.copies.get(job.key)
@@ -236,7 +233,7 @@ class Applier:
         copy = job.inventory.put(job.key, live)
         latest = copy.resource_version == live["metadata"]["resourceVersion"]
         if latest and copy.fingerprint != job.fingerprint and not self._unmet(job, live):
-            self._verify(job, copy.fingerprint, None)
+            self._verify(job, copy.fingerprint)
         if job.inventory.kind.first:
             self._kube.discovery.refresh()  # It may have been a CRD that another kind waits for.
 
@@ -248,36 +245,25 @@ class Applier:
         except ApiError as error:
             if not error.missing_namespace:
                 raise
-        name = job.desired["metadata"]["namespace"]
-        async with self._namespace_turns[name]:
-            if self._namespace_made.get(name, 0.0) < began:
-                metadata = {"name": name, "annotations": {markers.RECLAIMABLE: "true"}}
-                try:
-                    await self._kube.create(
-                        NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-                    )
-                except ApiError as error:
-                    if error.status != 409:
-                        raise
-                self._namespace_made[name] = time.monotonic()
+        await self._namespaces.make(job.desired["metadata"]["namespace"], began)
         await self._apply(job, resourceVersion=ONLY_IF_ABSENT)
 
     async def _as_good_as_applied(self, job: Job, copy: Copy) -> bool:
         """Only the API server knows which differences are ours to undo, so a dry run asks it."""
-        unmet = None
         if copy.fingerprint != job.fingerprint:
             trial = await self._send(job, True, {"uid": copy.uid, "resourceVersion": copy.resource_version})
             if fingerprint(job.inventory.kind, trial) != copy.fingerprint:
                 return False
-            unmet = self._unmet(job, trial)
-        self._verify(job, copy.fingerprint, unmet)
+            if unmet := self._unmet(job, trial):
+                raise _Stop(State.CONFLICT, f"the cluster rewrites {unmet}, most likely by a webhook")
+        self._verify(job, copy.fingerprint)
         return True
 
     def _unmet(self, job: Job, live: Json) -> str | None:
         return first_unmet(job.desired, live | {"apiVersion": job.desired["apiVersion"]})
 
-    def _verify(self, job: Job, found: str, rewritten: str | None) -> None:
-        self.verified[job.key] = Verified(str(job.wanted.tag), found, rewritten)
+    def _verify(self, job: Job, found: str) -> None:
+        self.verified[job.key] = Verified(str(job.wanted.tag), found)
 
     async def _delete(self, job: Job, copy: Copy) -> None:
         await self._may("delete", deleting=True)

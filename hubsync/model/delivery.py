@@ -74,8 +74,6 @@ class Verified(NamedTuple):
 
     tag: str
     fingerprint: str
-    # A value of ours that the cluster does not take as it is.
-    rewritten: str | None = None
 
 
 def standing(
@@ -94,13 +92,8 @@ def standing(
         return WELL
     if copy.origin != wanted.id or not copy.tag:
         return None
-    if not kind.create_only and (copy.tag, copy.applied) != (wanted.tag, copy.fingerprint):
-        if verified is None or verified[:2] != (wanted.tag, copy.fingerprint):
-            return None
-        if verified.rewritten:
-            return Standing(
-                State.CONFLICT, f"the cluster rewrites {verified.rewritten}, most likely by a webhook"
-            )
+    if not kind.create_only and (wanted.tag, copy.fingerprint) not in ((copy.tag, copy.applied), verified):
+        return None
     if wanted.staged and copy.unready:
         return Standing(State.BROKEN if copy.broken else State.NOT_READY, copy.unready)
     return WELL
