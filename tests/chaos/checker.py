@@ -121,11 +121,12 @@ class _Name:
 
     def _stage_allows(self, index, time):
         approvals = self.history.approvals[self.key.namespace]
-        made = self.versions[index].at
-        if self.leaf not in GATED or made < approvals[0]:
+        version = self.versions[index]
+        if self.leaf not in GATED or version.at < approvals[0].at:
             return True
-        earlier = LEAVES[LEAVES.index(self.leaf) - 1]
-        return any(made < at < time for at in approvals) and self._reached(earlier, index, time)
+        revision = self.history.stored.get((version.uid, version.stamp), 0)
+        approved = any(version.at < at < time and revision <= up_to for at, up_to in approvals)
+        return approved and self._reached(LEAVES[LEAVES.index(self.leaf) - 1], index, time)
 
     def _reached(self, leaf, index, time):
         """Whether another leaf had shown this version, or a later one, before a time."""

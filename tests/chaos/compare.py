@@ -35,6 +35,11 @@ def differences(rig, history, workload):
         if not (inferable or (cause == "placement" and namespace in workload.removed)):
             found.append(Finding("needless-hold", hold))
 
+    unfinished = (
+        "SELECT DISTINCT message FROM fleet.rollouts WHERE phase <> 'complete' OR hub_revision > revision"
+    )
+    found += [Finding("rollout-unfinished", message) for (message,) in rig.sql(unfinished)]
+
     conflicts = {}
     for leaf in LEAVES:
         there = {key: seen_of(key.kind, obj) for key, obj in rig.objects(rig.servers.leaves[leaf]).items()}

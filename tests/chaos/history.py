@@ -64,7 +64,7 @@ class Version:
 
 
 class Setting(NamedTuple):
-    """A directive's Place, or a leaf's labels."""
+    """A directive's Place, a leaf's labels, or an approved revision."""
 
     at: int
     value: object
@@ -98,8 +98,10 @@ class History:
     settled: list = field(default_factory=lambda: [0])
     # For each leaf, (from, until) of each fault that could hold a request back on its way to the API server.
     delays: dict = field(default_factory=lambda: defaultdict(list))
-    # Each staged namespace, with the times of its approvals. The first is when its rollout was set.
+    # Each staged namespace, with the feed revision of each approval. The first is only when its rollout was set.
     approvals: dict = field(default_factory=dict)
+    # The feed revision at which each (uid, stamp) was stored. A tombstone has no stamp.
+    stored: dict = field(default_factory=dict)
 
 
 def content_of(obj):

@@ -60,9 +60,7 @@ class _Run:
         self.history = History()
         self.random = random.Random(f"{seed} episodes")
         self.faults = Faults(rig, self.history, random.Random(f"{seed} faults"), brief)
-        self.workload = Workload(
-            rig, self.history, random.Random(f"{seed} actions"), self.faults.is_up, STAGED
-        )
+        self.workload = Workload(rig, self.history, random.Random(f"{seed} actions"), self.faults.is_up)
         self.watches = [
             (leaf, Watch(cluster, kind, rig.now(), rig.prefix))
             for leaf, cluster in rig.servers.leaves.items()
@@ -76,7 +74,7 @@ class _Run:
         for service in self.rig.services.values():
             service.start()
         findings = self._settle()
-        if self.workload.staged and not findings:
+        if not findings:
             self.workload.stage()
             findings = self._settle()
         while self.faults.total < faults and not findings:
@@ -88,8 +86,8 @@ class _Run:
             self._blackout()
             findings = self._settle()
         findings += self._drain()
+        rows = self._read_rows()
         on_leaves, judged = check_leaves(self.history)
-        rows = self._rows()
         judged.update(
             {
                 "stored versions": len(rows),
@@ -183,11 +181,15 @@ class _Run:
             self.history.events[leaf].sort(key=lambda event: event.at)
         return findings
 
-    def _rows(self):
+    def _read_rows(self):
         columns = "kind, namespace, name, id::text, deleted, payload, revision"
         rows = self.rig.sql(
             f"SELECT {columns} FROM history.objects UNION ALL SELECT {columns} FROM spec.objects ORDER BY revision"
         )
+        for *_, uid, deleted, payload, revision in rows:
+            self.history.stored.setdefault(
+                (uid, None if deleted else int(content_of(payload)["stamp"])), revision
+            )
         return [(Key(*row[:3]), row[3], row[4], content_of(row[5] or {})) for row in rows]
 
     def _crashes(self):
@@ -204,6 +206,3 @@ class _Run:
         record = {"faults": sorted(self.faults.log), **vars(self.history)}
         (folder / "history.txt").write_text(pprint.pformat(record, width=250))
         (folder / "database.dump").write_bytes(self.rig.servers.postgres.dump(self.rig.url).read_bytes())
-
-
-STAGED = False

@@ -48,8 +48,11 @@ class Story:
         self.history.settled.append(self.tick())
         return self
 
-    def approve(self):
-        self.history.approvals.setdefault(KEY.namespace, []).append(self.tick())
+    def approve(self, revision=None):
+        self.history.stored = {(each.uid, each.stamp): each.stamp or 0 for each in self.versions}
+        self.history.approvals.setdefault(KEY.namespace, []).append(
+            Setting(self.tick(), revision or self.stamp)
+        )
         return self
 
     stage = approve
@@ -134,6 +137,10 @@ FORBIDDEN = {
     ),
     "passing the gate unapproved": ("ahead-of-stage", staged().write().copy(2).copy(2, "b")),
     "an approval of an older revision": ("ahead-of-stage", staged().approve().write().copy(2).copy(2, "b")),
+    "an edit that gathered behind the approved one": (
+        "ahead-of-stage",
+        staged().write().write().copy(3).approve(2).copy(3, "b"),
+    ),
     "overtaking the canary": ("ahead-of-stage", staged().write().approve().copy(2, "b")),
     "the last stage overtaking": ("ahead-of-stage", staged().write().copy(2).approve().copy(2, "c")),
     "a deletion ahead of the canary": ("ahead-of-stage", staged().delete().approve().gone("b")),

@@ -46,15 +46,15 @@ def _spec(place):
 
 
 class Workload:
-    def __init__(self, rig, history, random, is_up, staged):
+    def __init__(self, rig, history, random, is_up):
         self.counts = Counter()
         # The (uid, generation) of each namespace's last directive, and those that were removed and not confirmed.
         self.directives, self.removed = {}, set()
         self.rig, self.history, self.random, self.is_up = rig, history, random, is_up
         self.hub = rig.servers.hub
         self.open, *self.directed = (f"{rig.prefix}-{name}" for name in ("open", "one", "two"))
-        self.staged = f"{rig.prefix}-staged" if staged else None
-        self.namespaces = [self.open, *self.directed, *filter(None, [self.staged])]
+        self.staged = f"{rig.prefix}-staged"
+        self.namespaces = [self.open, *self.directed, self.staged]
         self.keys = [
             Key(kind, namespace, f"n{number}")
             for namespace in self.namespaces
@@ -82,7 +82,7 @@ class Workload:
             self.edit: 30, self.create: 24, self.delete: 10, self.recreate: 6, self.annotate: 10, self.keep: 3,
             self.keep_and_delete: 1, self.direct: 3, self.direct_and_create: 2, self.undirect: 1,
             self.hand_edit: 5, self.hand_delete: 4, self.plant: 3, self.uproot: 4,
-            self.relabel: 1, self.confirm: 1, self.approve: 1,
+            self.relabel: 1, self.confirm: 1, self.approve: 2,
         }  # fmt: skip
         (action,) = self.random.choices(list(actions), list(actions.values()))
         on_leaves = (self.hand_edit, self.hand_delete, self.plant, self.uproot)
@@ -201,7 +201,7 @@ class Workload:
     def stage(self):
         """Only on a converged fleet, where every stage starts with all that there is."""
         self._apply_directive(self.staged, {"rollout": _ROLLOUT})
-        self.history.approvals[self.staged] = [self.rig.now()]
+        self.history.approvals[self.staged] = [Setting(self.rig.now(), 0)]
 
     # By the command line. A command may time out behind a frozen service, so the tables say what it did.
 
@@ -231,10 +231,15 @@ class Workload:
                     del self.directives[namespace]
 
     def approve(self):
-        if self.staged in self.history.approvals and self.rig.sql(AWAITS_APPROVAL, self.staged):
-            at = self.rig.now()
-            if self._command("approval", "rollout", "approve", self.staged):
-                self.history.approvals[self.staged].append(at)
+        """Open the gate. A leaf that cannot reach its API server reports failures, so a rollout may halt, too."""
+        query = "SELECT DISTINCT phase, target_revision FROM fleet.rollouts WHERE namespace = %s"
+        for phase, revision in self.rig.sql(query, self.staged):
+            if phase == "halted":
+                self._command("halted rollout restarted", "rollout", "restart", self.staged)
+            elif phase == "awaiting_approval":
+                at = self.rig.now()
+                if self._command("approval", "rollout", "approve", self.staged, f"--revision={revision}"):
+                    self.history.approvals[self.staged].append(Setting(at, revision))
 
     def _command(self, action, *arguments):
         done = self.rig.cli(*arguments, check=False, timeout=180)
@@ -287,9 +292,6 @@ class Workload:
 
     def uproot(self, leaf):
         self.hand_delete(leaf, owned=False)
-
-
-AWAITS_APPROVAL = "SELECT 1 FROM fleet.rollouts WHERE namespace = %s"
 
 
 def _unless_raced(request, *arguments):
