@@ -2,9 +2,9 @@
 name: hubsync
 
 x-hubsync: &hubsync
-  build: .
+  # The migrate service builds it.
   image: hubsync:local
-  pull_policy: build
+  pull_policy: never
   # The owner of the kubeconfig files, which no one else may read.
   user: "${HUBSYNC_UID:-1000}"
   read_only: true
@@ -49,6 +49,7 @@ services:
   # Also the CLI, as the owner: docker compose run --rm -T migrate leaf list
   migrate:
     <<: *hubsync
+    build: .
     command: [db, migrate]
     environment:
       # No TLS on this private network. The password is apart, so that it needs no escaping.

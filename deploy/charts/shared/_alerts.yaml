@@ -10,16 +10,17 @@ groups:
         annotations:
           summary: No hubsync process can be scraped.
           runbook: Run "helm test hubsync --logs", and read the last line of the Pod's log.
+      # Sessions come and go while a service retries, and one of these two must fire all the same.
       - alert: HubsyncNoLeader
-        expr: max by (job) (hubsync_leader) == 0 and max by (job) (hubsync_database_up) == 1
+        expr: max by (job) (hubsync_leader) == 0 and max by (job) (max_over_time(hubsync_database_up[2m])) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: Postgres answers, but no process leads, so nothing is synced.
           runbook: Run "hubsync doctor" in the Pod, and look in "hubsync holds list" for a hold on the hub.
       - alert: HubsyncDatabaseDown
-        expr: max by (job) (hubsync_database_up) == 0
-        for: 2m
+        expr: max by (job) (max_over_time(hubsync_database_up[2m])) == 0
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: No process has a session with Postgres. Deletions on the top hub wait.
