@@ -15,6 +15,7 @@ COMMANDS = {
     "run": ("run:app", "Run the hub service or the leaf service."),
     "leaf": ("leaf:app", "Register leaves, label them and manage their credentials."),
     "status": ("status:status", "Show the fleet, and all that needs a person."),
+    "ui": ("ui:ui", "Serve a live, read-only page of the fleet, on this machine only."),
     "get": ("get:get", "List mirrored or reported objects, across the fleet."),
     "why": ("why:why", "Say where an object is placed, why, and how it stands on each leaf."),
     "history": ("history:history", "Show an object's versions, with diffs."),
@@ -25,6 +26,7 @@ COMMANDS = {
     "holds": ("holds:app", "List and confirm whatever waits for a person's word."),
     "release": ("release:release", "Take our finalizers or markers off a cluster, for uninstalling."),
     "doctor": ("doctor:doctor", "Check a hub's or a leaf's set-up, and say how to fix it."),
+    "diff": ("diff:diff", "Show what applying manifests to the hub would change, and on which leaves."),
     "rollout": ("rollout:app", "Watch, approve, promote or undo a namespace's staged rollout."),
     "crds": ("crds:crds", "Print hubsync's CRDs, for kubectl apply."),
 }

@@ -6,6 +6,12 @@ from hubsync.model.selectors import Selector
 from hubsync.store.connection import Database
 from hubsync.store.reading import Found, Query, fetch
 
+_SUMS = ", ".join(
+    f"coalesce(sum({state}), 0)::bigint as {state}"
+    for state in ("compliant", "non_compliant", "pending", "unknown")
+)
+_WORST_FIRST = "non_compliant desc, pending desc, unknown desc"
+
 
 class Subject(NamedTuple):
     """An object, by name. The namespace is empty for a cluster-scoped one."""
@@ -103,18 +109,73 @@ async def namespaces_of(db: Database, kind: str, name: str) -> list[str]:
     return [row["namespace"] for row in [row for row in rows if not row["gone"]] or rows]
 
 
-async def cluster_counts(db: Database, leaf: str | None = None) -> dict[str, int]:
-    """Managed clusters, by state."""
-    sql = (
-        "select state, count(*) from fleet.clusters where $1::text is null or leaf = $1 group by 1 order by 1"
+def rollouts(namespace: str | None = None) -> Query:
+    """A row for each namespace, with its stages in order. Those that are stuck come first, and complete ones last."""
+    return Query(
+        """
+        select * from (
+            select namespace, phase, message, target_revision, changed_at, jsonb_agg(jsonb_build_object(
+                'stage', stage, 'state', state, 'revision', revision, 'leaves', leaves, 'healthy', healthy,
+                'failed', failed, 'message', stage_message
+            ) order by position) as stages
+            from fleet.rollouts group by 1, 2, 3, 4, 5
+        ) r
+        """,
+        order="phase = 'complete', phase in ('starting', 'progressing'), namespace",
+    ).equal(namespace=namespace)
+
+
+def rollout_leaves(namespace: str) -> Query:
+    order = "health <> 'failed', health = 'healthy', position, leaf"
+    return Query("select * from fleet.rollout_leaves", order=order).equal(namespace=namespace)
+
+
+def namespace_placement(namespace: str) -> Query:
+    select = "select namespace, leaf_selector, named_leaves, held from fleet.namespace_placements"
+    return Query(select, order="namespace").equal(namespace=namespace)
+
+
+def clusters(*, leaf: str | None = None) -> Query:
+    select = "select leaf, name, labels, state, version, stale from fleet.clusters"
+    return Query(select, order="leaf, name").equal(leaf=leaf)
+
+
+def policies() -> Query:
+    """Worst first. The leaves' own policies of one name share a row."""
+    return Query(
+        f"""
+        select * from (
+            select namespace, name, local, {_SUMS} from fleet.policies group by namespace, name, local
+        ) p
+        """,
+        order=f"{_WORST_FIRST}, namespace, name, local",
     )
-    return {row["state"]: row["count"] for row in await fetch(db, sql, leaf)}
 
 
-async def compliance_counts(db: Database, leaf: str | None = None) -> dict[str, int]:
+def leaves_by_compliance() -> Query:
+    """Worst first, of the leaves that report a policy."""
+    return Query(
+        f"""
+        select name, labels from fleet.leaves
+        join (select leaf as name, {_SUMS} from fleet.policy_leaves group by leaf) c using (name)
+        """,
+        order=f"{_WORST_FIRST}, name",
+    )
+
+
+def policy_leaves(names: list[str], leaves: list[str]) -> Query:
+    return Query(
+        "select namespace, name, local, leaf, compliance, clusters, compliant, non_compliant, pending, unknown, "
+        "current from fleet.policy_leaves",
+        order="leaf, namespace, name",
+    ).where("name = any ({}) and leaf = any ({})", names, leaves)
+
+
+async def compliance_counts(
+    db: Database, leaf: str | None = None, subject: Subject | None = None
+) -> dict[str, int]:
     """Pairs of a policy and a cluster, by compliance."""
-    states = ("compliant", "non_compliant", "pending", "unknown")
-    sums = ", ".join(f"coalesce(sum({state}), 0) as {state}" for state in states)
-    return (
-        await fetch(db, f"select {sums} from fleet.policy_leaves where $1::text is null or leaf = $1", leaf)
-    )[0]
+    query = Query(f"select {_SUMS} from fleet.policy_leaves", order="1").equal(leaf=leaf)
+    if subject:
+        query.equal(namespace=subject.namespace, name=subject.name, local=False)
+    return (await query.fetch(db))[0]

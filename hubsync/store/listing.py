@@ -77,17 +77,14 @@ def narrowed(
     *,
     namespace: str | None = None,
     names: Sequence[str] = (),
-    search: str = "",
     selector: Selector | None = None,
     fields: Sequence[Field] = (),
 ) -> Query:
-    """As in kubectl, a namespace does not leave out cluster-scoped objects. `search` is any part of a name."""
+    """As in kubectl, a namespace does not leave out cluster-scoped objects."""
     if namespace is not None:
         query.where("namespace in ({}, '')", namespace)
     if names:
         query.where("name = any ({})", list(names))
-    if search:
-        query.where("strpos(lower(name), lower({})) > 0", search)
     for field in fields:
         sign = "=" if field.equal else "<>"
         query.where(f"coalesce(payload #>> {{}}::text[], '') {sign} {{}}", list(field.path), field.value)

@@ -1,7 +1,8 @@
 """Queries that people ask: composed from fixed text, with whatever they typed passed as a parameter."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 from hubsync.model.selectors import Selector
@@ -11,6 +12,8 @@ from hubsync.store.connection import Database
 DEADLINE = 120.0
 
 Found = dict[str, Any]
+
+_in_snapshot: ContextVar[Database | None] = ContextVar("in_snapshot", default=None)
 
 
 class Page(NamedTuple):
@@ -49,6 +52,14 @@ class Query:
             self.where("labels @@ {}::text::jsonpath", selector.jsonpath())
         return self
 
+    def named(self, part: str) -> Self:
+        """Any part of the name, in either case."""
+        return self.where("strpos(lower(name), lower({})) > 0", part) if part else self
+
+    def first_by(self, order: str) -> Self:
+        self._order = f"{order}, {self._order}"
+        return self
+
     @property
     def _filtered(self) -> str:
         return f"{self._select} where {' and '.join(self._conditions)}"
@@ -60,6 +71,11 @@ class Query:
 
     async def count(self, db: Database) -> int:
         return int((await fetch(db, f"select count(*) from ({self._filtered}) q", *self._args))[0]["count"])
+
+    async def tally(self, db: Database, column: str) -> dict[Any, int]:
+        """How many rows have each value."""
+        sql = f"select {column} as value, count(*) from ({self._filtered}) q group by 1 order by 1"
+        return {row["value"]: row["count"] for row in await fetch(db, sql, *self._args)}
 
     async def stream(self, db: Database) -> AsyncGenerator[Found, None]:
         sql = f"{self._filtered} order by {self._order}"
@@ -79,6 +95,18 @@ async def _reading(db: Database) -> AsyncIterator[None]:
         yield
 
 
-async def fetch(db: Database, sql: str, *args: object) -> list[Found]:
+@asynccontextmanager
+async def snapshot(db: Database) -> AsyncIterator[None]:
+    """The queries in the block see one moment, so that totals agree with lists, and can write nothing."""
     async with _reading(db):
+        await db.execute("set transaction isolation level repeatable read, read only")
+        outer = _in_snapshot.set(db)
+        try:
+            yield
+        finally:
+            _in_snapshot.reset(outer)
+
+
+async def fetch(db: Database, sql: str, *args: object) -> list[Found]:
+    async with nullcontext() if _in_snapshot.get() is db else _reading(db):
         return [dict(row) for row in await db.fetch(sql, *args, timeout=DEADLINE)]

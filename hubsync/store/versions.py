@@ -6,6 +6,10 @@ from hubsync.store.fleet import Subject
 from hubsync.store.reading import EVERYTHING, Found, Page, Query
 
 
+async def readable(db: Database) -> bool:
+    return bool(await db.fetchval("select has_column_privilege('fleet.changes', 'payload', 'select')"))
+
+
 async def versions(db: Database, subject: Subject, page: Page = EVERYTHING) -> list[Found]:
     """Newest first. `change` is created, changed, deleted, or retained where what came before is pruned."""
     query = Query(
