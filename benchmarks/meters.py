@@ -23,14 +23,12 @@ def family(process: Process) -> list[psutil.Process]:
     return [parent, *parent.children(recursive=True)]
 
 
-def cpu_seconds(*processes: psutil.Process) -> float:
-    total = 0.0
-    for process in processes:
-        try:
-            total += sum(process.cpu_times()[:2])
-        except psutil.NoSuchProcess:
-            continue  # An autovacuum worker has finished.
-    return total
+def cpu_seconds(pid: int) -> float:
+    """By the process's own clock, since /proc's 10 ms ticks would round away all that an idle backend does."""
+    try:
+        return time.clock_gettime((~pid << 3) | 2)  # The id that clock_getcpuclockid(3) gives on Linux.
+    except OSError:
+        return 0.0  # An autovacuum worker has finished.
 
 
 def peak_megabytes(process: Process) -> float:
@@ -39,9 +37,9 @@ def peak_megabytes(process: Process) -> float:
 
 async def percent_of_a_core(process: Process, seconds: float) -> float:
     members = family(process)
-    before = [cpu_seconds(member) for member in members]
+    before = [cpu_seconds(member.pid) for member in members]
     await asyncio.sleep(seconds)
-    used = (max(0, cpu_seconds(member) - had) for member, had in zip(members, before, strict=True))
+    used = (max(0, cpu_seconds(member.pid) - had) for member, had in zip(members, before, strict=True))
     return 100 * sum(used) / seconds
 
 

@@ -4,7 +4,6 @@ import time
 from typing import NamedTuple
 
 import orjson
-import psutil
 
 from benchmarks import meters
 from benchmarks.bare import METADATA_LIST, each
@@ -71,7 +70,8 @@ async def cold_mirror(rig: Rig, worker: Process, table: str, writes_each: int = 
     worker.start()
     finalizers = await rig.last_write(goal, guarded, "all finalizers", worker) - started
     rows = await committed(rig, worker, count, table) - started
-    cpu = meters.cpu_seconds(psutil.Process(worker.pid))
+    cpu = meters.cpu_seconds(worker.pid)
+    meters.alive(worker)
     await check_rows(rig, table)
     return Mirrored(rows, finalizers, cpu, meters.peak_megabytes(worker))
 

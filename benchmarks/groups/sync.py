@@ -9,7 +9,7 @@ from benchmarks.results import Bench
 from benchmarks.rig import Rig
 
 RATE = 200
-# It spans a leaf's heartbeat and poll, and the kernel's 10 ms ticks resolve it to 0.1%.
+# It spans a leaf's heartbeat and its poll.
 IDLE_SECONDS = 10
 
 
@@ -71,6 +71,8 @@ async def _ours(rig: Rig, size: SimpleNamespace) -> SimpleNamespace:
         got.hub_idle, got.leaf_idle = await asyncio.gather(
             *(meters.percent_of_a_core(service, size.idle) for service in (hub, leaf))
         )
+        for service in (hub, leaf):
+            meters.alive(service)
         got.leaf_memory = max(got.leaf_memory, meters.peak_megabytes(leaf))
         leaf.stop()
         got.delete = await steps.delete_all(rig, hub)
