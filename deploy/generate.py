@@ -70,7 +70,9 @@ def schema(role: str) -> Json:
     config: Json = {key: {} for key in config_keys("")}
     config["profiles"] = {"type": "array", "items": {"enum": PROFILES}}
     for section in ("kinds", "report"):
-        entry = _closed({key: {} for key in config_keys(section)}) | {"required": ["apiVersion", "kind"]}
+        entry: Json = _closed({key: {} for key in config_keys(section)}) | {
+            "required": ["apiVersion", "kind"]
+        }
         entry["properties"] |= {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string", "not": {"const": "Secret"}},

@@ -17,6 +17,7 @@ from hubsync.model.json import Json
 from hubsync.model.kinds import Child, Kind
 from hubsync.model.rbac import Right
 from hubsync.model.reports import ReportedKind
+from hubsync.runtime.supervise import together
 
 Resources = dict[tuple[str, str], Resource]
 
@@ -53,17 +54,16 @@ async def check_own_crd(found: Findings, kube: Kube) -> None:
 
 async def check_rights(found: Findings, kube: Kube, rights: set[Right], user: str) -> None:
     turn = asyncio.Semaphore(_REVIEWS_AT_ONCE)
+    missing = defaultdict[tuple[str, str, str, str], set[str]](set)
 
-    async def ask(right: Right) -> bool:
+    async def ask(right: Right) -> None:
         async with turn:
-            return await reviews.allowed(kube, right)
+            if not await reviews.allowed(kube, right):
+                missing[right[:4]].add(right.verb)
 
-    asked = sorted(rights)
-    missing = defaultdict[tuple[str, str, str, str], list[str]](list)
-    for right, allowed in zip(asked, await asyncio.gather(*map(ask, asked)), strict=True):
-        if not allowed:
-            missing[right[:4]].append(right.verb)
-    for (namespace, group, resource, name), verbs in missing.items():
+    await together(*map(ask, rights))
+    for (namespace, group, resource, name), lacked in sorted(missing.items()):
+        verbs = sorted(lacked)
         rule = {"apiGroups": [group], "resources": [resource], "verbs": verbs}
         rule |= {"resourceNames": [name]} if name else {}
         what = " ".join(
@@ -73,7 +73,7 @@ async def check_rights(found: Findings, kube: Kube, rights: set[Right], user: st
         fix = f"give the chart the hub's config, or bind {role} with the rule {orjson.dumps(rule).decode()}"
         found.fail("rbac", f"{user} may not {', '.join(verbs)} {what}", fix)
     if not missing:
-        found.ok("rbac", f"all {len(asked)} rights are granted")
+        found.ok("rbac", f"all {len(rights)} rights are granted")
 
 
 async def check_authors(

@@ -1,10 +1,10 @@
-"""The recipes, and the way over from the original, on one fleet."""
+"""The recipes, and the way over from the original."""
 
 import yaml
 
 from hubsync.sandbox import Service
 from tests.deploy.manual import Terminal, blocks
-from tests.support import eventually, rule
+from tests.support import crd, eventually, obj, rule
 from tests.support.states import HOH, finalizers, live, names
 
 TRACKING = "argocd.argoproj.io/tracking-id"
@@ -63,3 +63,44 @@ def test_the_originals_variables_and_queries_work_and_its_finalizers_are_release
         "SELECT id::text, payload -> 'metadata' ->> 'name', created_at <= updated_at "
         "FROM spec.placementrules WHERE deleted = false"
     ) == [(kept["metadata"]["uid"], "kept", True)]
+
+
+def test_a_kind_from_the_values_syncs_in_one_watched_namespace_and_is_dropped_as_the_manual_says(
+    fleet, render
+):
+    hub, leaf = fleet.hub, fleet.leaves["a"]
+    config = yaml.safe_load(blocks("recipes.md", "Secrets", "yaml")[0])
+
+    def grant(role, cluster, **values):
+        """A kubeconfig of the chart's account."""
+        cluster.create_namespace("hubsync")
+        for each in render(role, config=config, **values):
+            if "Role" in each["kind"] and "annotations" not in each["metadata"]:
+                cluster.apply(each)
+        return cluster.kubeconfig_for(token=cluster.service_account_token(f"hubsync-{role}", "hubsync"))
+
+    def start_hub():
+        kubeconfig = grant("hub", hub, watchNamespaces=[fleet.namespace])
+        return fleet.start_hub(config, env={"KUBECONFIG": kubeconfig, "WATCH_NAMESPACE": fleet.namespace})
+
+    for cluster in (hub, leaf):
+        cluster.install_crds([crd("external-secrets.io/v1", "ExternalSecret")])
+    secret = hub.apply(obj("external-secrets.io/v1", "ExternalSecret", "token", fleet.namespace, spec={}))
+    placement = hub.apply(rule("web", fleet.namespace))
+    service = start_hub()
+    fleet.start_leaf("a", env={"KUBECONFIG": grant("leaf", leaf)})
+    eventually(lambda: all(leaf.get(each) and finalizers(fleet, each) for each in (secret, placement)))
+
+    service.stop()
+    config["kinds"][0]["finalizer"] = False
+    service = start_hub()
+    eventually(lambda: finalizers(fleet, secret), [])
+    service.stop()
+    del config["kinds"][0]
+    start_hub()
+    eventually(lambda: fleet.sql("SELECT id FROM fleet.holds"), [("config/ExternalSecret",)])
+    assert leaf.get(secret)
+    fleet.cli("holds", "confirm", "config/ExternalSecret", "--yes")
+    eventually(lambda: leaf.get(secret), None)
+    eventually(lambda: fleet.sql("SELECT * FROM fleet.problems"), [])
+    assert not any("HTTP 403" in each.log for each in fleet.services)
