@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from benchmarks.results import WrongResult
+from benchmarks.results import WrongResult, check
 from hubsync.sandbox import Process, Sandbox
 from hubsync.sandbox.service import HUBSYNC
 
@@ -89,8 +89,9 @@ async def milliseconds(work: Awaitable[Any]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def command_milliseconds(box: Sandbox, env: dict[str, str], arguments: str) -> float:
-    """Of `hubsync ARGUMENTS`, which must succeed."""
+def command_milliseconds(box: Sandbox, env: dict[str, str], arguments: str, status: int = 0) -> float:
+    """Of `hubsync ARGUMENTS`, run in the sandbox's directory, which must end with this status."""
     started = time.perf_counter()
-    box.run([*HUBSYNC, *arguments.split()], env=env)
+    done = box.run([*HUBSYNC, *arguments.split()], env=env, cwd=box.directory, check=False)
+    check(done.returncode == status, f"hubsync {arguments} ended with status {status}: {done.stderr}")
     return 1000 * (time.perf_counter() - started)

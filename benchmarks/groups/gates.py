@@ -1,4 +1,6 @@
-"""The commands that also read the hub, `wait` and `verify`, on a large fleet and on a tiny one."""
+"""The commands that also read the hub, `wait`, `verify` and `diff`, on a large fleet and on a tiny one."""
+
+import orjson
 
 from benchmarks import crowd, meters, steps, workloads
 from benchmarks.bare import each
@@ -6,7 +8,8 @@ from benchmarks.results import Bench
 from benchmarks.rig import Rig
 from hubsync.sandbox import Sandbox
 
-COMMANDS = ("wait PlacementRule/object-000000 -n team-0", "wait", "verify")
+# Each with the status that it must end with.
+COMMANDS = {"wait PlacementRule/object-000000 -n team-0": 0, "wait": 0, "verify": 0, "diff -f edit.json": 1}
 
 
 async def run(bench: Bench) -> None:
@@ -37,4 +40,8 @@ async def _times(bench: Bench, leaves: int, objects: int) -> list[tuple[str, flo
 
             await each(urls, acknowledge, crowd.LOGINS)
             await rig.db.execute("vacuum analyze")
-            return [(line, meters.command_milliseconds(box, hub.env, line)) for line in COMMANDS * bench.runs]
+            (box.directory / "edit.json").write_bytes(orjson.dumps(workloads.rule(0, replicas=2)))
+            return [
+                (line, meters.command_milliseconds(box, hub.env, line, status))
+                for line, status in [*COMMANDS.items()] * bench.runs
+            ]
