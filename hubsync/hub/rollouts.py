@@ -1,4 +1,4 @@
-"""Moves rollouts on. It looks only at namespaces that were edited or are under way, and writes only a step that is due."""
+"""Moves rollouts on. It looks only at those that were edited or are under way, and writes only a step that is due."""
 
 import asyncio
 import time

@@ -14,7 +14,7 @@ _MAX_DEPTH = 32
 _LIKE_A_SPACE = {b"\t": "a tab", "\xa0".encode(): "a no-break space"}
 
 
-class _Loader(yaml.CSafeLoader):
+class StrictLoader(yaml.CSafeLoader):
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         seen = set()
         for key, _ in node.value:
@@ -28,7 +28,7 @@ class _Loader(yaml.CSafeLoader):
         node.value = list({repr(key.value): (key, value) for key, value in node.value}.values())
 
 
-def _explained(error: yaml.MarkedYAMLError, data: bytes) -> str:
+def explained(error: yaml.MarkedYAMLError, data: bytes) -> str:
     marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark]
     for number, line in enumerate(data.splitlines()):
         for character, name in _LIKE_A_SPACE.items():
@@ -48,15 +48,15 @@ def read_document(path: str) -> Any:
         if not data.strip():
             raise UsageError(f"{path}: the config is empty: write {{}} in it to take the defaults")
         depth = 0
-        for event in yaml.parse(data, _Loader):
+        for event in yaml.parse(data, StrictLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > _MAX_DEPTH:
                 raise UsageError(f"{path}: a config may be nested at most {_MAX_DEPTH} levels deep")
-        documents = [document for document in yaml.load_all(data, _Loader) if document is not None]
+        documents = [document for document in yaml.load_all(data, StrictLoader) if document is not None]
     except OSError as error:
         raise UsageError(f"{path}: cannot read the config: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        raise UsageError(f"{path}: {_explained(error, data)}") from None
+        raise UsageError(f"{path}: {explained(error, data)}") from None
     except yaml.reader.ReaderError as error:
         raise UsageError(f"{path}: byte {error.position}: {error.reason}: save it as UTF-8 text") from None
     except ValueError as error:

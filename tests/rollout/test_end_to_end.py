@@ -3,7 +3,7 @@
 import json
 
 from tests.rollout.bench import stage
-from tests.support import eventually, never, obj, rule
+from tests.support import eventually, never, obj, policy, rule
 
 BROKEN = {"broken": [{"path": "/spec/clusterReplicas", "oneOf": [13], "message": "unlucky"}]}
 CONFIG = {
@@ -54,6 +54,10 @@ def test_a_bad_edit_stops_at_the_canary_and_a_good_one_goes_on_once_approved(sta
     assert fleet.sql("SELECT namespace FROM fleet.problems WHERE cause = 'halted'") == [(ns,)]
     deliveries = "SELECT leaf, state, healthy FROM fleet.deliveries WHERE name = 'r' ORDER BY leaf"
     assert fleet.sql(deliveries) == [("a", "applied", False), ("b", "pending", None)]
+    assert "the change waits for stage prod" in fleet.cli("why", "placementrule/r", "-n", ns).stdout
+    waited = fleet.cli("wait", "placementrule/r", "-n", ns, "--timeout", "0", check=False)
+    assert waited.returncode == 1
+    assert "waits for stage prod" in waited.stdout + waited.stderr
 
     fleet.hub.apply(rule("r", ns, clusterReplicas=2))
     extra = fleet.hub.apply(rule("extra", ns, clusterReplicas=7))
@@ -64,6 +68,7 @@ def test_a_bad_edit_stops_at_the_canary_and_a_good_one_goes_on_once_approved(sta
     hub.start()
     fleet.cli("rollout", "status", ns, "--watch")
     assert (replicas(fleet, made), replicas(fleet, extra)) == ([2, 2], [7, 7])
+    fleet.cli("wait", "-n", ns)
 
     refused = fleet.cli("rollout", "undo", ns, check=False)
     assert (refused.returncode, phase(fleet)) == (2, "complete")
@@ -84,3 +89,88 @@ def test_a_bad_edit_stops_at_the_canary_and_a_good_one_goes_on_once_approved(sta
     never(lambda: (fleet.sql(written), fleet.hub.get(placement)) != before, seconds=1.5)
     fleet.hub.apply(directive(ns, leafSelector={}))
     eventually(lambda: "rollout" not in fleet.hub.get(placement)["status"])
+
+
+def test_after_a_database_loss_leaves_keep_their_own_values_and_stay_frozen_until_approved(staged):
+    fleet, ns = staged, staged.namespace
+    labels = {"where": "${leaf.name}-${leaf.labels.ring}"}
+    overrides = [
+        {"target": {"kind": "PlacementRule"}, "patch": {"metadata": {"labels": labels}}},
+        {
+            "target": {"kind": "PlacementRule", "name": "r"},
+            "leafSelector": {"matchLabels": {"ring": "prod"}},
+            "patch": {"spec": {"schedulerName": "{{hub .x hub}}"}},
+        },
+    ]
+    made = fleet.hub.apply(rule("r", ns, clusterReplicas=1))
+    rollout = {"stages": [stage("canary"), stage("prod", approval=True)], "onFailure": "Rollback"}
+    fleet.hub.apply(directive(ns, rollout=rollout, overrides=overrides))
+    start(fleet, CONFIG)
+    eventually(lambda: replicas(fleet, made), [1, 1])
+    a, b = (fleet.leaves[leaf].get(made) for leaf in "ab")
+    assert [copy["metadata"]["labels"]["where"] for copy in (a, b)] == ["a-canary", "b-prod"]
+    assert [copy["spec"].get("schedulerName") for copy in (a, b)] == [None, "{{hub .x hub}}"]
+
+    for service in fleet.services:
+        service.kill()
+    fleet.sql("DROP SCHEMA hubsync, spec, history, status, fleet CASCADE")
+    fleet.cli("db", "migrate")
+    fleet.leaf_urls.clear()
+    fleet.hub.apply(rule("r", ns, clusterReplicas=2))
+    start(fleet, CONFIG)
+    eventually(lambda: fleet.sql("SELECT health FROM fleet.rollout_leaves"), [("frozen",)] * 2)
+    settled(fleet, "a", "b")
+    assert (phase(fleet), replicas(fleet, made)) == ("frozen", [1, 1])
+    fleet.cli("rollout", "approve", ns)
+    eventually(lambda: phase(fleet), "awaiting_approval")
+    assert replicas(fleet, made) == [2, 1]
+    fleet.cli("rollout", "approve", ns)
+    eventually(lambda: phase(fleet), "complete")
+    assert replicas(fleet, made) == [2, 2]
+    assert fleet.leaves["b"].get(made)["metadata"]["uid"] == b["metadata"]["uid"]
+
+
+def test_a_policy_passes_once_it_is_evaluated_and_fails_if_more_clusters_stop_complying(staged):
+    fleet, ns = staged, staged.namespace
+    kind = {"apiVersion": "policy.open-cluster-management.io/v1", "kind": "Policy"}
+    made = fleet.hub.apply(policy("p", ns))
+    rollout = {"stages": [stage("canary"), stage("prod", approval=True)], "policySettle": "1h"}
+    fleet.hub.apply(directive(ns, rollout=rollout))
+    fleet.start_hub({"profiles": [], "kinds": [kind], "report": [kind]})
+    fleet.start_leaf("a", {"ring": "canary"})
+    leaf = fleet.leaves["a"]
+
+    def evaluate(*states):
+        entries = [
+            {"clustername": f"c{n}", "clusternamespace": f"c{n}", "compliant": state}
+            for n, state in enumerate(states)
+        ]
+        leaf.patch_status(made, {"status": entries})
+        eventually(
+            lambda: fleet.value("SELECT non_compliant FROM fleet.policy_leaves"), states.count("NonCompliant")
+        )
+
+    def canary():
+        return fleet.sql("SELECT state, stage_message FROM fleet.rollouts WHERE stage = 'canary'")[0]
+
+    def an_hour_passes():
+        # Postgres's clock cannot be moved, so the times that it is compared with are.
+        fleet.sql("UPDATE hubsync.rollouts SET healthy_since = healthy_since - interval '1 hour'")
+        fleet.sql("UPDATE hubsync.stages SET opened_at = opened_at - interval '1 hour'")
+
+    eventually(canary, ("done", "a: Policy/p: it has not been evaluated yet"))
+    evaluate("Compliant", "NonCompliant")
+    fleet.hub.apply(policy("p", ns, remediationAction="enforce"))
+    eventually(canary, ("soaking", "its policies' status may still be about the revision before"))
+    evaluate("NonCompliant", "NonCompliant")
+    eventually(canary, ("progressing", "a: Policy/p: 2 non-compliant cluster(s), up from 1"))
+    an_hour_passes()
+    eventually(lambda: phase(fleet), "halted")
+
+    # The next revision is held to the count from before the bad one.
+    fleet.hub.apply(policy("p", ns))
+    eventually(canary, ("progressing", "a: Policy/p: 2 non-compliant cluster(s), up from 1"))
+    evaluate("NonCompliant", "Compliant")
+    eventually(canary, ("soaking", "its policies' status may still be about the revision before"))
+    an_hour_passes()
+    eventually(lambda: phase(fleet), "awaiting_approval")
