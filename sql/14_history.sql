@@ -1,7 +1,7 @@
 -- History: whatever moves a row's revision leaves the version before it here.
 
 CREATE OR REPLACE FUNCTION hubsync.objects_remember() RETURNS trigger
-LANGUAGE plpgsql SET enable_nestloop = off AS $$
+LANGUAGE plpgsql SET enable_nestloop = off SET enable_hashjoin = on AS $$
 BEGIN
     -- The plan is kept from the first batch, and a nested loop made for one row is quadratic for thousands.
     INSERT INTO history.objects (

@@ -13,6 +13,7 @@ from hubsync.hub.foreign import Releaser
 from hubsync.hub.leftovers import retire
 from hubsync.hub.mirror import Mirror
 from hubsync.kube import client
+from hubsync.kube.errors import ApiError, KubeError, Unreachable
 from hubsync.kube.identity import Guard
 from hubsync.model.config import Config
 from hubsync.model.errors import HubsyncError
@@ -28,6 +29,9 @@ from hubsync.store.schema import require_schema
 _STANDBY_SECONDS = 0.5
 # Well within the lease. It is also how long a leaf without a cursor waits to hear that the hub is alive.
 _RENEW_SECONDS = 2.0
+# A leader that misses the API server this often in a row makes way, in 15 s at most, for one that may reach it.
+_TOUCH_SECONDS = 2.5
+_MOST_MISSES = 3
 
 
 class _Moved(HubsyncError):
@@ -97,6 +101,7 @@ async def _lead(context: Context, config: Config, database_url: str | None) -> N
         mirrors.append(Mirror(context, kind, known, rows.pop(known.label, {}) if known else {}))
     await together(
         _keep_lease(term),
+        _keep_in_touch(context.guard),
         context.directives.run(),
         context.committer.run(),
         *(mirror.run() for mirror in mirrors),
@@ -120,6 +125,21 @@ async def _keep_lease(term: Term) -> None:
     while True:
         await asyncio.sleep(_RENEW_SECONDS)
         await term.renew()
+
+
+async def _keep_in_touch(guard: Guard) -> None:
+    misses = 0
+    while misses < _MOST_MISSES:
+        await asyncio.sleep(_TOUCH_SECONDS)
+        try:
+            # Any answer will do: the mirrors report what is refused.
+            with suppress(ApiError):
+                async with asyncio.timeout(_TOUCH_SECONDS):
+                    await guard()
+            misses = 0
+        except (KubeError, TimeoutError):
+            misses += 1
+    raise Unreachable("the top hub's API server does not answer, so this process gives up the lead")
 
 
 async def _declare_synced(context: Context, mirrors: list[Mirror]) -> None:
