@@ -67,7 +67,7 @@ def test_the_viewer_can_run_the_shared_queries_and_page_them(scene, login):
         fleet.why(web): 2,
         fleet.deliveries(subject=web): 2,
         fleet.changes(web): 3,
-        listing.narrowed(listing.objects(leaf="a"), search="WE"): 1,
+        listing.objects(leaf="a").named("WE"): 1,
     }
 
     async def ask():
