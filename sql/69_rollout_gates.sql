@@ -41,7 +41,7 @@ SELECT r.namespace, o.changed,
 FROM hubsync.rollouts r
 JOIN hubsync.placements p USING (namespace)
 CROSS JOIN LATERAL (
-    SELECT array_agg(o.id) FILTER (WHERE o.revision > coalesce(r.good, 0)) AS changed,
+    SELECT jsonb_object_agg(o.id, o.revision) FILTER (WHERE o.revision > coalesce(r.good, 0)) AS changed,
         bool_or(NOT o.deleted OR o.revision > r.target) AS live
     FROM spec.objects o WHERE o.kind = 'Policy' AND o.namespace = r.namespace
 ) o;
@@ -85,7 +85,8 @@ LEFT JOIN LATERAL (
     FROM hubsync.baselines b JOIN hubsync.believed_counts c USING (namespace, leaf),
         LATERAL (SELECT coalesce((b.non_compliant ->> c.name)::bigint, 0)) was (count),
         LATERAL (
-            SELECT c.stale OR CASE WHEN c.id = ANY (p.changed) THEN (
+            -- Asking whether a report is current is dear, and needless if it is about the hub's latest.
+            SELECT c.stale OR CASE WHEN (p.changed ->> c.id::text)::bigint <> coalesce(c.revision, 0) THEN (
                 SELECT NOT f.current FROM fleet.policy_leaves f WHERE (f.leaf, f.namespace, f.name) = (c.leaf, c.namespace, c.name)
             ) ELSE false END
             OFFSET 0

@@ -16,7 +16,7 @@ _MOST_GATHERING_SECONDS = 5.0
 # How soon a gate notices a change. With no rollout set, only the first one's arrival is to be noticed.
 _POLL_SECONDS = 0.25
 _UNUSED_POLL_SECONDS = 2.0
-# However many leaves and rollouts there are, gates take no more than a fifth of one backend.
+# With many leaves or rollouts, gates are looked at less often, so as to take about a fifth of one backend.
 _REST_PER_WORK = 4
 
 

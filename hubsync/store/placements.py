@@ -23,10 +23,10 @@ async def placements(db: Database, most: int) -> list[Row]:
 
 
 async def rollout_marks(db: Database) -> dict[str, object]:
-    """For each rollout, a value that changes with its progress. While it is under way, that is every time."""
+    """For each rollout, a value that changes with its progress. Counts of healthy leaves may lag by 5 s."""
     sql = """
-        select namespace, concat_ws('/', changed_at, (select max(resynced_at) from hubsync.leaf_states),
-            case when phase = 'progressing' then now() end)
+        select namespace, concat_ws('/', changed_at, healthy_since, (select max(resynced_at) from hubsync.leaf_states),
+            case when phase = 'progressing' then floor(extract(epoch from now()) / 5) end)
         from hubsync.rollouts
     """
     return {row[0]: row[1] for row in await db.fetch(sql)}

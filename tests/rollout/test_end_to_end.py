@@ -4,6 +4,7 @@ import json
 
 from tests.rollout.bench import stage
 from tests.support import eventually, never, obj, policy, rule
+from tests.support.states import settled
 
 BROKEN = {"broken": [{"path": "/spec/clusterReplicas", "oneOf": [13], "message": "unlucky"}]}
 CONFIG = {
