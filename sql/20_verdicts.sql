@@ -6,6 +6,19 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT (leaves IS NULL OR leaf = ANY (leaves)) AND (selector IS NULL OR (labels @@ selector) IS TRUE)
 $$;
 
+-- The overrides that apply to one object on one leaf. Not inlined, so that a pull without any pays nothing for them.
+CREATE OR REPLACE FUNCTION hubsync.patches(overrides jsonb, kind text, name text, leaf text, labels jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_agg(e.override -> 'patch' ORDER BY e.n)
+        FROM jsonb_array_elements(overrides) WITH ORDINALITY e (override, n)
+        WHERE e.override ->> 'kind' IN (kind, split_part(kind, '.', 1))
+            AND coalesce(e.override ->> 'name', name) = name
+            AND hubsync.selects(NULL, (e.override ->> 'selector')::jsonpath, leaf, labels)
+    );
+END $$;
+
 -- A row for every leaf and object: always filter it by one or the other.
 --   present    the leaf should hold this version
 --   held       it must not touch its copy
@@ -25,13 +38,7 @@ SELECT
     CASE WHEN h.id IS NULL THEN o.payload ELSE h.payload END AS payload,
     coalesce(h.digest, o.digest) AS digest,
     coalesce(h.size, o.size) AS size,
-    CASE WHEN v.overrides IS NOT NULL THEN (
-        SELECT jsonb_agg(e.override -> 'patch' ORDER BY e.n)
-        FROM jsonb_array_elements(v.overrides) WITH ORDINALITY e (override, n)
-        WHERE e.override ->> 'kind' IN (o.kind, split_part(o.kind, '.', 1))
-            AND coalesce(e.override ->> 'name', o.name) = o.name
-            AND hubsync.selects(NULL, (e.override ->> 'selector')::jsonpath, l.name, l.labels)
-    ) END AS patches,
+    hubsync.patches(v.overrides, o.kind, o.name, l.name, l.labels) AS patches,
     o.keep OR h.keep IS TRUE AS keep,
     s.name AS stage,
     s.ceiling,

@@ -2,8 +2,9 @@
 
 -- What a leaf is told of one row: its id alone, unless it is placed there. The tag changes with what the copy should be.
 CREATE OR REPLACE FUNCTION hubsync.entry(v hubsync.verdicts, labels jsonb, whole boolean) RETURNS json
-LANGUAGE sql STABLE AS $$
-    SELECT CASE
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN CASE
         WHEN v.verdict = 'present' THEN json_build_array(
             v.id, v.kind, v.namespace, v.name,
             CASE WHEN v.patches IS NULL THEN encode(v.digest, 'hex') ELSE md5(v.digest::text || v.patches::text || labels::text) END,
@@ -12,8 +13,8 @@ LANGUAGE sql STABLE AS $$
         )
         WHEN v.verdict = 'held' AND v.placed AND NOT v.hub_deleted THEN json_build_array(v.id, v.kind, v.namespace, v.name)
         ELSE json_build_array(v.id)
-    END
-$$;
+    END;
+END $$;
 
 -- Namespaces whose directive or stage has changed for this leaf since a revision.
 CREATE OR REPLACE FUNCTION hubsync.placements_changed(leaf text, labels jsonb, since bigint)
