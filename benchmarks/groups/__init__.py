@@ -15,4 +15,5 @@ GROUPS = (
     "wide",
     "growth",
     "fleet",
+    "pages",
 )

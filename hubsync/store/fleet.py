@@ -163,12 +163,14 @@ def leaves_by_compliance() -> Query:
     )
 
 
-def policy_leaves(names: list[str], leaves: list[str]) -> Query:
-    return Query(
+def policy_leaves(leaves: list[str], names: list[str] | None = None) -> Query:
+    """Worst first."""
+    query = Query(
         "select namespace, name, local, leaf, compliance, clusters, compliant, non_compliant, pending, unknown, "
         "current from fleet.policy_leaves",
-        order="leaf, namespace, name",
-    ).where("name = any ({}) and leaf = any ({})", names, leaves)
+        order=f"{_WORST_FIRST}, leaf, namespace, name",
+    ).where("leaf = any ({})", leaves)
+    return query if names is None else query.where("name = any ({})", names)
 
 
 async def compliance_counts(

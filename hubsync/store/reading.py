@@ -52,9 +52,10 @@ class Query:
             self.where("labels @@ {}::text::jsonpath", selector.jsonpath())
         return self
 
-    def named(self, part: str) -> Self:
-        """Any part of the name, in either case."""
-        return self.where("strpos(lower(name), lower({})) > 0", part) if part else self
+    def named(self, part: str, *, namespaced: bool = False) -> Self:
+        """Any part of the name, or of namespace/name, in either case."""
+        whole = "namespace || '/' || name" if namespaced else "name"
+        return self.where(f"strpos(lower({whole}), lower({{}})) > 0", part) if part else self
 
     def first_by(self, order: str) -> Self:
         self._order = f"{order}, {self._order}"

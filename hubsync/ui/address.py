@@ -65,8 +65,8 @@ class Address:
                 f"{error}. A label selector looks like env=prod,tier in (web,db),!legacy"
             ) from None
 
-    def searched(self, query: Query) -> Query:
-        return query.named(self.get("q")).labelled(self.selector)
+    def searched(self, query: Query, *, namespaced: bool = False) -> Query:
+        return query.named(self.get("q"), namespaced=namespaced).labelled(self.selector)
 
     async def sheet(
         self, db: Database, query: Query, of: str = "", *, size: int = ROWS, total: int | None = None

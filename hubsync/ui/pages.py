@@ -18,18 +18,20 @@ _TILES = 2000
 _HEAT_POLICIES, _HEAT_LEAVES = 20, 30
 # Each costs a diff.
 _VERSIONS = 5
+# A leaf that an object is not placed on has no state.
+_STATE = "coalesce(state, 'not_placed')"
 
 
 def _problems(leaf: str | None = None) -> Query:
     return fleet.problems(leaf=leaf).first_by("source <> 'hold'")
 
 
-async def _by_state(db: Database, at: Address, query: Query, of: str, size: int = _SECTION) -> Found:
+async def _by_state(db: Database, at: Address, query: Query, of: str) -> Found:
     """A list's counts by state, and its rows in the state that the address asks for."""
-    counts = await query.tally(db, "state")
+    counts = await query.tally(db, _STATE)
     state = at.get(of)
     total = counts.get(state, 0) if state else sum(counts.values())
-    sheet = await at.sheet(db, query.equal(state=state or None), of, size=size, total=total)
+    sheet = await at.sheet(db, query.equal(**{_STATE: state or None}), of, size=_SECTION, total=total)
     return {"counts": counts, "key": of, "sheet": sheet}
 
 
@@ -69,6 +71,7 @@ async def leaf(db: Database, at: Address) -> Found:
         "problems": await at.sheet(db, _problems(at.name), "problems", size=_GLANCE),
         "compliance": await fleet.compliance_counts(db, at.name),
         "deliveries": await _by_state(db, at, deliveries, "deliveries"),
+        "policies": await at.sheet(db, fleet.policy_leaves([at.name]), "policies", size=_SECTION),
         "clusters": await _by_state(db, at, clusters, "clusters"),
     }
 
@@ -76,7 +79,7 @@ async def leaf(db: Database, at: Address) -> Found:
 async def objects(db: Database, at: Address) -> Found:
     query = listing.objects(at.get("kind") or None).equal(namespace=at.get("namespace") or None)
     kinds = {row["kind"]: row["objects"] for row in await fleet.kinds().fetch(db)}
-    return {"kinds": kinds, "objects": await at.sheet(db, at.searched(query))}
+    return {"kinds": kinds, "objects": await at.sheet(db, at.searched(query, namespaced=True))}
 
 
 async def subject(db: Database, at: Address) -> Found:
@@ -111,11 +114,11 @@ async def subject(db: Database, at: Address) -> Found:
 
 
 async def policies(db: Database, at: Address) -> Found:
-    rows = await at.sheet(db, fleet.policies().named(at.get("q")), size=_HEAT_POLICIES)
+    rows = await at.sheet(db, fleet.policies().named(at.get("q"), namespaced=True), size=_HEAT_POLICIES)
     columns = await at.sheet(
         db, fleet.leaves_by_compliance().labelled(at.selector), "leaves", size=_HEAT_LEAVES
     )
-    query = fleet.policy_leaves([row["name"] for row in rows.rows], [row["name"] for row in columns.rows])
+    query = fleet.policy_leaves([row["name"] for row in columns.rows], [row["name"] for row in rows.rows])
     cells = {(c["namespace"], c["name"], c["local"], c["leaf"]): c for c in await query.fetch(db)}
     return {"policies": rows, "leaves": columns, "cells": cells}
 
@@ -139,15 +142,14 @@ async def changes(db: Database, at: Address) -> Found:
 
 
 async def search(db: Database, at: Address) -> Found:
-    lists = {"leaves": fleet.leaves(), "objects": listing.objects(), "clusters": fleet.clusters()}
-    asked = bool(at.get("q") or at.get("selector"))
-    return {
-        "found": {
-            of: await at.sheet(db, at.searched(query), of, size=_SECTION)
-            for of, query in lists.items()
-            if asked
-        }
+    if not (at.get("q") or at.get("selector")):
+        return {"found": {}}
+    lists = {
+        "leaves": at.searched(fleet.leaves()),
+        "objects": at.searched(listing.objects(), namespaced=True),
+        "clusters": at.searched(fleet.clusters()),
     }
+    return {"found": {of: await at.sheet(db, query, of, size=_SECTION) for of, query in lists.items()}}
 
 
 PAGES: dict[str, View] = {

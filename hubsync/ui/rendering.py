@@ -16,7 +16,7 @@ from hubsync.ui.address import Address
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 # Percent of a bar, so that one failure in a million still shows.
-_THINNEST = 1.0
+_THINNEST = 2.0
 
 
 class _Environment(Environment):
@@ -75,7 +75,7 @@ _templates = _Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(SIGNS=states.SIGNS, FAR_BEHIND=states.FAR_BEHIND)
+_templates.globals.update(SIGNS=states.SIGNS)
 _templates.filters.update(
     ago=_ago,
     condition=states.condition,
@@ -83,6 +83,7 @@ _templates.filters.update(
     heat=_heat,
     number="{:,}".format,
     object_link=_object_link,
+    problem_tone=states.problem_tone,
     segments=_segments,
     share=_share,
     tone=states.tone,

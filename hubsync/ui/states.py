@@ -22,7 +22,7 @@ _STATES = {
     "held": "paused held suspended frozen awaiting_approval undone",
     "warn": "has_problems conflict not_ready",
     "bad": "disconnected down failed unavailable non_compliant halted rolled_back hub_down broken",
-    "idle": "never_seen waiting not_placed",
+    "idle": "never_seen waiting not_placed no_clusters deleted",
 }
 _TONES = {state: tone for tone, states in _STATES.items() for state in states.split()}
 # Worst first.
@@ -38,8 +38,14 @@ CONDITIONS = (
 )
 
 
-def tone(state: str, otherwise: str = "unsure") -> str:
-    return _TONES.get(state.replace("-", "_"), otherwise)
+def tone(state: str) -> str:
+    return _TONES.get(state, "unsure")
+
+
+def problem_tone(cause: str) -> str:
+    """A cause such as "waiting" or "deleting" must not look as calm as the state of that name."""
+    found = tone(cause.replace("-", "_"))
+    return found if found in ("bad", "held") else "warn"
 
 
 def condition(leaf: Found) -> str:
