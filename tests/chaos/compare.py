@@ -38,7 +38,11 @@ def differences(rig, history, workload):
     unfinished = (
         "SELECT DISTINCT message FROM fleet.rollouts WHERE phase <> 'complete' OR hub_revision > revision"
     )
-    found += [Finding("rollout-unfinished", message) for (message,) in rig.sql(unfinished)]
+    if any(key.namespace == workload.staged for key in held):
+        # No canary can try a held version, so the rollout may wait for the hold.
+        held |= {key for key in history.versions if key.namespace == workload.staged}
+    else:
+        found += [Finding("rollout-unfinished", message) for (message,) in rig.sql(unfinished)]
 
     conflicts = {}
     for leaf in LEAVES:
@@ -53,6 +57,7 @@ def differences(rig, history, workload):
         for key in [key for key in placed if key in there and not there[key].owned]:
             conflicts[f"{key} on leaf {leaf}"] = "conflict"
             del placed[key]
+        placed = {key: state for key, state in placed.items() if key not in held}
         copies = {
             key: (seen.content, seen.keep) for key, seen in there.items() if seen.owned and key not in held
         }
