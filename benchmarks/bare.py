@@ -40,6 +40,8 @@ class Bare:
             self._idle.pop()[1].transport.abort()
 
     async def _open(self, method: str, path: str, body: bytes, kind: str, accept: str) -> tuple[Link, bytes]:
+        while self._idle and self._idle[-1][0].at_eof():  # The server closes what is idle for long.
+            self._idle.pop()[1].transport.abort()
         if self._idle:
             link = self._idle.pop()
         else:
