@@ -1,6 +1,7 @@
 -- The hub service's part. Deciding only reads, so a rollout that waits writes nothing.
 
--- What is due: start, begin, fail, falter, recover, open or finish; else wait, or null if only an edit can bring work.
+-- What is due: start, begin, hold, release, fail, falter, recover, open or finish.
+-- Else wait, or null if only an edit can bring work.
 -- `settled` says that the namespace's latest edits have had time to gather.
 CREATE OR REPLACE FUNCTION hubsync.rollouts_due(
     ns text, settled boolean, OUT step text, OUT stage text, OUT why text, OUT unhealthy_for interval
@@ -39,6 +40,13 @@ BEGIN
         RETURN;
     ELSIF r.phase <> 'progressing' THEN
         step := CASE WHEN settled AND synced THEN 'begin' ELSE step END;
+        RETURN;
+    END IF;
+
+    IF r.held <> EXISTS (SELECT FROM hubsync.untried_holds WHERE namespace = ns) THEN
+        step := CASE WHEN r.held THEN 'release' ELSE 'hold' END;
+        RETURN;
+    ELSIF r.held THEN
         RETURN;
     END IF;
 
@@ -88,6 +96,13 @@ BEGIN
         PERFORM hubsync.rollouts_fail(ns, due.stage, due.why, hubsync.feed_advance(false));
     WHEN 'finish' THEN
         PERFORM hubsync.rollouts_finish(ns, NULL);
+    WHEN 'hold' THEN
+        UPDATE hubsync.rollouts SET held = true, healthy_since = NULL WHERE namespace = ns;
+    WHEN 'release' THEN
+        -- Only now do the leaves try what was held, so each stage that has it needs their word afresh.
+        UPDATE hubsync.rollouts SET held = false, deadline_from = now() WHERE namespace = ns;
+        UPDATE hubsync.stages s SET opened_revision = (SELECT revision FROM hubsync.feed), opened_at = now()
+        FROM hubsync.rollouts r WHERE r.namespace = ns AND s.namespace = ns AND s.position <= r.position;
     WHEN 'recover' THEN
         UPDATE hubsync.rollouts SET healthy_since = now() WHERE namespace = ns;
     WHEN 'falter' THEN

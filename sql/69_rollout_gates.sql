@@ -34,6 +34,12 @@ WHERE hubsync.selects(p.leaves, p.selector, l.name, l.labels) AND t.resynced_at 
     WHERE s.namespace = r.namespace AND hubsync.selects(NULL, s.selector, l.name, l.labels) ORDER BY s.position LIMIT 1
 );
 
+-- Leaves say nothing of a held row, and would all apply its untried version at once when the hold ends.
+CREATE OR REPLACE VIEW hubsync.untried_holds AS
+SELECT r.namespace, o.kind, o.name
+FROM hubsync.rollouts r JOIN spec.objects o ON o.directive = r.namespace
+WHERE o.hold IS NOT NULL AND o.revision > coalesce(r.good, 0);
+
 -- A Policy's status does not say which spec it is about, so what it said before gets time to be replaced.
 CREATE OR REPLACE VIEW hubsync.rollout_policies AS
 SELECT r.namespace, o.changed,
@@ -50,13 +56,17 @@ CREATE OR REPLACE VIEW hubsync.stage_health AS
 SELECT m.namespace, m.position, m.stage, m.leaf, h.health,
     CASE h.health
         WHEN 'frozen' THEN 'frozen since the database lost commits'
-        WHEN 'paused' THEN coalesce(x.message, 'the leaf is paused or held')
+        WHEN 'paused' THEN coalesce(k.message, x.message, 'the leaf is paused or held')
         WHEN 'silent' THEN g.doubt
         WHEN 'applying' THEN coalesce(g.doubt, 'it has not applied its stage''s revision yet')
         ELSE coalesce(x.message, c.message)
     END AS message,
     g.last_seen
 FROM hubsync.rollout_policies p
+CROSS JOIN LATERAL (
+    SELECT min(format('%s/%s is held with a change untried: see "hubsync holds list"', u.kind, u.name)) AS message
+    FROM hubsync.untried_holds u WHERE u.namespace = p.namespace
+) k
 JOIN hubsync.stage_members m USING (namespace)
 JOIN hubsync.progress g USING (leaf)
 LEFT JOIN hubsync.leaf_states t USING (leaf)
@@ -98,7 +108,7 @@ LEFT JOIN LATERAL (
 CROSS JOIN LATERAL (
     SELECT CASE
         WHEN t.resynced_at > m.trusted_at THEN 'frozen'
-        WHEN t.recorded_labels <> g.labels
+        WHEN k.message IS NOT NULL OR t.recorded_labels <> g.labels
             OR EXISTS (SELECT FROM hubsync.pauses b WHERE coalesce(b.leaf, '') IN ('', m.leaf) AND b.resumed_at IS NULL)
             THEN 'paused'
         WHEN g.state <> 'connected' THEN 'silent'

@@ -108,4 +108,4 @@ async def _resource(kube: Kube, source: str, obj: Json, crds: list[Json]) -> Res
         ) and not found:
             return Resource(group, version, obj["kind"], "", "", lookup(crd, "/spec/scope") != "Cluster")
     advice = f"it has {found.api_version}" if found else "check the spelling, or install its CRD"
-    raise UsageError(f"{source}: the hub does not serve {obj['kind']} in {obj['apiVersion']}: {advice}")
+    raise UsageError(f"{source}: the hub does not serve {obj['kind']!r} in {obj['apiVersion']!r}: {advice}")

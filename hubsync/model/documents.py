@@ -30,9 +30,11 @@ class StrictLoader(yaml.CSafeLoader):
 
 def explained(error: yaml.MarkedYAMLError, data: bytes) -> str:
     marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark]
+    # After a key, a no-break space makes the whole line text, and the error shows on the next.
+    near = {*marks, marks[-1] - 1} if error.context is None else set(marks)
     for number, line in enumerate(data.splitlines()):
         for character, name in _LIKE_A_SPACE.items():
-            if isinstance(error, yaml.scanner.ScannerError) and number in marks and character in line:
+            if isinstance(error, yaml.scanner.ScannerError) and number in near and character in line:
                 return f"line {number + 1}: it has {name}: use plain spaces"
     return f"line {marks[-1] + 1}: {error.problem} {error.context or ''}".strip()
 

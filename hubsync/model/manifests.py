@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import yaml
@@ -69,11 +70,17 @@ def parse_manifests(data: bytes, source: str) -> list[Manifest]:
 
 
 def _documents(text: str) -> list[Any]:
-    if text.lstrip().startswith("{"):
-        try:
-            return list(_json_stream(text))
-        except json.JSONDecodeError:
-            pass  # YAML's flow style starts the same way.
+    if not text.lstrip().startswith("{"):
+        return _yaml_stream(text)
+    try:
+        return list(_json_stream(text))
+    except json.JSONDecodeError as error:
+        with suppress(yaml.YAMLError):  # Its flow style starts the same way.
+            return _yaml_stream(text)
+        raise ValueError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+
+
+def _yaml_stream(text: str) -> list[Any]:
     depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

@@ -110,7 +110,7 @@ def entry(more):
         ("historyRetention: 90", "historyRetention: '90' is not a duration"),
         ("disconnectedAfter: 0s", "disconnectedAfter: it must be more than 0"),
         ("kinds:\n\t- a", "line 2: it has a tab"),
-        ("identity:\xa0leaf\nkinds: []", "line 2: mapping values are not allowed"),
+        ("identity:\xa0leaf\nkinds: []", "line 1: it has a no-break space"),
         ("- a", "expected a mapping"),
         ("{}\n---\n{}", "one YAML document"),
         ("\n", "the config is empty"),

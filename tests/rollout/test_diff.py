@@ -95,7 +95,7 @@ def test_a_preview_names_the_leaves_and_clusters_that_a_change_reaches_and_chang
     for refused, cause in {
         json.dumps(config_map("x", ns, annotations={"hubsync.io/leaves": " "})): "would be refused",
         json.dumps(config_map("x", "absent")): "not found",
-        json.dumps(obj("v1", "Confmap", "x")): "does not serve Confmap",
+        json.dumps(obj("v1", "Confmap", "x")): "does not serve 'Confmap'",
     }.items():
         code, [line] = diff(json.loads(refused))
         assert code == 2

@@ -168,6 +168,21 @@ def test_without_a_deadline_a_newer_edit_replaces_a_rollout_that_has_stalled(ben
     assert bench.sees() == [3, 1, 1]
 
 
+def test_a_held_edit_waits_until_the_canary_can_try_it(bench):
+    edited(bench, deadline="1m")
+    bench.sql("UPDATE spec.objects SET hold = 'missing'")
+    bench.later("1 hour")
+    assert (bench.run(), bench.states) == ("progressing", ["progressing", "waiting", "waiting"])
+    assert "PlacementRule/r is held" in bench.value(
+        "SELECT stage_message FROM fleet.rollouts WHERE position = 1"
+    )
+    bench.put("r", 2)
+    assert (bench.step(), bench.sees()) == ("progressing", [2, 1, 1]), (
+        "the canary has not heard of the lift yet"
+    )
+    assert bench.run() == "complete"
+
+
 def test_nothing_moves_while_the_fleet_is_paused(bench):
     bench.put("r", 1)
     bench.direct(stage("canary"))

@@ -61,6 +61,8 @@ def test_plain_scalars_mean_what_they_do_to_kubectl():
         (HEAD + "data:\n\ta: b", "line 5: it has a tab"),
         (HEAD + "---\nkind: A", "document 2 has no apiVersion"),
         (HEAD.replace("name: a", "name: 7"), "metadata.name must be text"),
+        ("# first\n" + HEAD.replace(": v1", ":\xa0v1"), "line 2: it has a no-break space"),
+        ('{\n// why\n"kind": "A",\n"a": "b"}', "line 2: not valid JSON"),
         ("- a", "not a Kubernetes object"),
         (HEAD.encode() + b"v: caf\xe9", "save it as UTF-8"),
         ("[" * 500, "nested at most"),

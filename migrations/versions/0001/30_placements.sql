@@ -40,6 +40,7 @@ CREATE TABLE hubsync.rollouts (
     previous bigint,  -- where an undo goes from `good`
     oldest bigint,  -- history is whole from here on, and no leaf is taken further back
     thaw_at timestamptz,  -- each stage that opens at the target trusts the leaves that had resynced by then
+    held boolean NOT NULL DEFAULT false,  -- it waits for a hold on one of its changes to end
     healthy_since timestamptz,
     deadline_from timestamptz,  -- moved on by each healthy spell, so only unhealthy time counts
     message text,
