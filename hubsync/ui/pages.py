@@ -20,6 +20,7 @@ _HEAT_POLICIES, _HEAT_LEAVES = 20, 30
 _VERSIONS = 5
 # A leaf that an object is not placed on has no state.
 _STATE = "coalesce(state, 'not_placed')"
+_TROUBLE_FIRST = "array_position('{failed,conflict,unknown,paused,deleting,pending,applied}', state)"
 
 
 def _problems(leaf: str | None = None) -> Query:
@@ -64,7 +65,7 @@ async def leaf(db: Database, at: Address) -> Found:
     found = await fleet.leaves(name=at.name).fetch(db)
     if not found:
         raise NotFound(f'there is no leaf {at.name!r}: "hubsync leaf add NAME" registers one')
-    deliveries = fleet.deliveries(leaf=at.name).first_by("state = 'applied'")
+    deliveries = fleet.deliveries(leaf=at.name).first_by(_TROUBLE_FIRST)
     clusters = fleet.clusters(leaf=at.name).first_by("state = 'available'")
     return {
         "leaf": found[0],
@@ -97,7 +98,7 @@ async def subject(db: Database, at: Address) -> Found:
         .fetch(db)
     )
     history = await at.sheet(db, fleet.changes(named), "history", size=_VERSIONS)
-    why = fleet.why(named).first_by("state is null, state = 'applied'")
+    why = fleet.why(named).first_by(_TROUBLE_FIRST)
     return {
         "subject": named,
         "latest": latest[0],

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support import eventually, rule
+from tests.support import eventually, never, rule
 from tests.ui.scene import MARKUP, Scene, login, serve
 
 # The least contrast of any text with what is behind it, as WCAG reckons it.
@@ -54,6 +54,7 @@ def test_links_lead_from_a_leaf_to_an_object_its_placement_and_its_diffs(page, s
     page.goto(site)
     page.locator(".tiles a", has_text="west").click()
     expect(row(page, "clusters", "available")).to_have_count(4)
+    expect(page.locator("#deliveries .badge")).to_contain_text(["failed", "paused", "pending", "applied"])
     page.get_by_role("link", name="failed 1").click()
     expect(page.locator("#deliveries tbody tr")).to_have_count(1)
     row(page, "deliveries", "failed").get_by_role("link").click()
@@ -171,8 +172,10 @@ def test_an_update_keeps_focus_scroll_and_typing_and_an_outage_shows(
         expect(page.get_by_role("alert")).to_be_hidden()
 
         page.get_by_role("button", name="Live updates").click()
-        expect(page.locator("#live")).to_have_text("Paused")
+        scene.store(rule("a-later-one", "team"))
+        never(lambda: next_update(page) or "a-later-one" in page.locator("#objects").text_content())
         page.get_by_role("button", name="Live updates").click()
+        comes("#objects", "a-later-one")
         assert server.stop() == 0
         comes("#stale", 'start "hubsync ui" again')
 

@@ -5,6 +5,7 @@ import http.client
 import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,9 +13,10 @@ import psutil
 import pytest
 
 from hubsync.sandbox.service import HUBSYNC, environment
+from hubsync.store.readers import MOST_CONNECTIONS
 from hubsync.ui import states
-from tests.support import eventually
-from tests.ui.scene import login, serve
+from tests.support import eventually, policy, rule
+from tests.ui.scene import Scene, login, serve
 
 WEB = "/object?kind=PlacementRule&namespace=team&name=web"
 LISTS = ("/", "/problems", "/leaves", "/objects", "/policies", "/rollouts", "/changes", "/search?q=e")
@@ -125,6 +127,38 @@ def test_a_database_that_is_down_and_then_empty_says_what_to_do(box, postgres, m
     assert 'start "hubsync run hub"' in overview and "hubsync leaf add NAME" in overview
     for path in LISTS:
         assert ask(server.address, path).status == 200, path
+
+
+def test_placements_long_specs_old_versions_and_local_policies_are_told_apart(box, migrated_url):
+    with Scene(migrated_url) as scene:
+        scene.add_leaf("east", env="prod")
+        scene.direct(spec={"leafSelector": {"matchLabels": {"env": "prod"}}})
+        scene.store(policy("audit", "team"), policy("own", "team"), rule("long", "team", items=[0] * 2100))
+        for replicas in range(7):
+            scene.store(rule("web", "team", clusterReplicas=replicas))
+        scene.ack()
+        scene.report(2)
+        scene.sql("UPDATE hubsync.policy_counts SET local = true, id = gen_random_uuid() WHERE name = 'own'")
+        scene.store(policy("audit", "team", disabled=True))
+    site = serve(box, migrated_url).address
+
+    assert 'NamespacePlacement team: leafSelector {"matchLabels": {"env": "prod"}}' in ask(site, WEB).text
+    older = ask(site, f"{WEB}&history-page=2").text
+    assert "- clusterReplicas: 0 + clusterReplicas: 1" in older and "6 to 7 of 7 versions" in older
+    assert "107 more lines" in ask(site, WEB.replace("web", "long")).text
+    leaf = ask(site, "/leaves/east").text
+    assert "team/audit ✓ compliant about another version" in leaf and "team/own local ✓ compliant 0" in leaf
+    cells = re.findall(r'aria-label="east: ([^"]*)"', ask(site, "/policies").source)
+    assert [cell.endswith("about another version") for cell in cells] == [True, False]
+
+
+def test_many_tabs_share_a_few_connections_through_pgbouncer(box, pgbouncer, troubled):
+    server = serve(box, pgbouncer.url(troubled))
+    with ThreadPoolExecutor(len(LISTS)) as tabs:
+        assert set(tabs.map(lambda path: ask(server.address, path).status, LISTS)) == {200}
+    port = urlsplit(pgbouncer.url(troubled)).port
+    links = [each for each in psutil.Process(server.pid).net_connections() if each.raddr[1:] == (port,)]
+    assert 1 <= len(links) <= MOST_CONNECTIONS
 
 
 def test_a_database_without_the_schema_says_to_migrate(box, database_url):
