@@ -10,7 +10,7 @@ FROM hubsync.rollouts r;
 -- The leaves that a namespace is placed on, both now and at their stage's ceiling.
 CREATE OR REPLACE VIEW hubsync.stage_members AS
 SELECT p.namespace, l.name AS leaf, s.position, s.name AS stage, s.trusted_at, s.opened_at,
-    greatest(s.opened_revision, l.feed_revision) AS needs
+    greatest(s.opened_revision, l.feed_revision) AS needs, s.ceiling
 FROM hubsync.placements p
 JOIN hubsync.leaves l ON hubsync.selects(p.leaves, p.selector, l.name, l.labels)
 CROSS JOIN LATERAL (
@@ -98,6 +98,13 @@ LEFT JOIN LATERAL (
             -- Asking whether a report is current is dear, and needless if it is about the hub's latest.
             SELECT c.stale OR CASE WHEN (p.changed ->> c.id::text)::bigint <> coalesce(c.revision, 0) THEN (
                 SELECT NOT f.current FROM fleet.policy_leaves f WHERE (f.leaf, f.namespace, f.name) = (c.leaf, c.namespace, c.name)
+            ) AND c.generation IS DISTINCT FROM (
+                -- An edit of metadata alone leaves the report as true as it was.
+                SELECT generation FROM (
+                    SELECT generation, revision FROM spec.objects WHERE kind = 'Policy' AND id = c.id
+                    UNION ALL
+                    SELECT generation, revision FROM history.objects WHERE kind = 'Policy' AND id = c.id
+                ) v WHERE v.revision <= m.ceiling ORDER BY v.revision DESC LIMIT 1
             ) ELSE false END
             OFFSET 0
         ) d (outdated),

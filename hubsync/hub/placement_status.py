@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from hubsync.hub.context import Context
 from hubsync.hub.directives import DIRECTIVES
 from hubsync.kube.errors import ApiError, KubeError
+from hubsync.model.checks import conditions
 from hubsync.model.directives import KIND
 from hubsync.model.json import Json
 from hubsync.runtime.waiting import wait
@@ -42,24 +43,27 @@ def rollout_of(stages: list[Row]) -> Json | None:
     }
 
 
+def _ready(status: str, reason: str, message: str, old: Json) -> Json:
+    since = next(
+        (c.get("lastTransitionTime") for c in conditions({"status": old}) if c.get("status") == status), None
+    )
+    return {
+        "type": "Ready",
+        "status": status,
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": since or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+    }
+
+
 def status_of(row: Row, rollout: Json | None, old: Json) -> Json:
     message = f"{row['selected_count']} of {row['selected_count'] + row['unselected_count']} leaves selected"
     if row["unknown"]:
         message += f"; not registered: {', '.join(row['unknown'])}"
-    since = next(
-        (c.get("lastTransitionTime") for c in old.get("conditions", ()) if c.get("status") == "True"), None
-    )
-    ready = {
-        "type": "Ready",
-        "status": "True",
-        "reason": "UnknownLeaves" if row["unknown"] else "Placed",
-        "message": message,
-        "observedGeneration": row["generation"],
-        "lastTransitionTime": since or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-    }
+    ready = _ready("True", "UnknownLeaves" if row["unknown"] else "Placed", message, old)
     return {
         "observedGeneration": row["generation"],
-        "conditions": [ready],
+        "conditions": [ready | {"observedGeneration": row["generation"]}],
         "selectedCount": row["selected_count"],
         "unselectedCount": row["unselected_count"],
         "selected": row["selected"],
@@ -81,19 +85,22 @@ async def keep_statuses(context: Context, db: Database) -> None:
         rollouts = {name: known for name, known in rollouts.items() if known[0] == (mark, marks.get(name))}
         for name in marks.keys() - rollouts.keys():
             rollouts[name] = (mark, marks[name]), rollout_of(await rollout_progress(db, name))
-        for row in rows:
-            name = row["namespace"]
-            if (old := directives.statuses.get(name)) is not None:
-                status = status_of(row, rollouts[name][1] if name in rollouts else None, old)
-                if any(old.get(key) != value for key, value in status.items()):
-                    await _write(context, row, status)
+        stored = {row["namespace"]: row for row in rows}
+        for name, old in list(directives.statuses.items()):
+            row = stored.get(name)
+            status = status_of(row, rollouts[name][1] if name in rollouts else None, old) if row else {}
+            # The rest is then about the last version that was understood, which stays in force.
+            if refusal := context.problems.message((KIND, "", name, "invalid")):
+                status["conditions"] = [_ready("False", "Invalid", refusal, old)]
+            if any(old.get(key) != value for key, value in status.items()):
+                await _write(context, name, row["uid"] if row and not refusal else None, status)
         await wait(directives.changed, _POLL_SECONDS)
 
 
-async def _write(context: Context, row: Row, status: Json) -> None:
-    name, problem = row["namespace"], (KIND, "", "", "status")
+async def _write(context: Context, name: str, uid: str | None, status: Json) -> None:
+    problem = (KIND, "", "", "status")
     try:
-        patch = {"metadata": {"uid": row["uid"]}, "status": status}
+        patch = {"metadata": {"uid": uid} if uid else {}, "status": status}
         await context.kube.merge_patch(DIRECTIVES, "", name, patch, subresource="status")
     except KubeError as error:
         # Otherwise it was just deleted or made anew, and the next round has that.

@@ -53,6 +53,9 @@ class Problems:
             self._about.pop(key, None)
             self._changed.set()
 
+    def message(self, key: ProblemKey) -> str | None:
+        return self._standing.get(key)
+
     def named(self, kind: str, cause: str) -> list[ProblemKey]:
         return [key for key in self._standing if key[0] == kind and key[3] == cause]
 

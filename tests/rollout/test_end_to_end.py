@@ -175,3 +175,19 @@ def test_a_policy_passes_once_it_is_evaluated_and_fails_if_more_clusters_stop_co
     eventually(canary, ("soaking", "its policies' status may still be about the revision before"))
     an_hour_passes()
     eventually(lambda: phase(fleet), "awaiting_approval")
+
+    # An edit that changes no copy needs no new report.
+    fleet.hub.apply(policy("p", ns, annotations={"hubsync.io/leaves": "a,b"}))
+    eventually(lambda: fleet.value("SELECT hub_revision > target_revision FROM fleet.rollouts"))
+    fleet.sql("SELECT hubsync.rollouts_restart(%s, 'ann')", ns)
+    eventually(canary, ("soaking", "its policies' status may still be about the revision before"))
+
+    def ready():
+        return [(c["status"], c["reason"]) for c in fleet.hub.get(directive(ns))["status"]["conditions"]]
+
+    fleet.hub.patch_status(directive(ns), {"conditions": ["Ready"]})
+    eventually(ready, [("True", "Placed")])
+    fleet.hub.apply(directive(ns, rollout=rollout | {"deadline": "99999d"}))
+    eventually(ready, [("False", "Invalid")])
+    fleet.hub.apply(directive(ns, rollout=rollout))
+    eventually(ready, [("True", "Placed")])
