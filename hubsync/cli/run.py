@@ -1,5 +1,6 @@
 """`hubsync run`: the two services. Each imports only its own side."""
 
+import gc
 import sys
 
 import typer
@@ -9,8 +10,9 @@ from hubsync.cli import options
 app = typer.Typer()
 
 
-def _hide_rich() -> None:
-    """structlog imports Rich wherever it is installed, for tracebacks that the services never print."""
+def _import_quickly() -> None:
+    gc.disable()  # Imports make no garbage. `serve` turns it on again.
+    # structlog imports Rich wherever it is installed, for tracebacks that the services never print.
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
 
 
@@ -24,7 +26,7 @@ def hub(
     metrics_address: options.MetricsAddress = None,
 ) -> None:
     """Mirror the top hub's objects into Postgres."""
-    _hide_rich()
+    _import_quickly()
     from hubsync.hub.service import run
     from hubsync.model.config import load_config
     from hubsync.runtime.supervise import serve
@@ -42,7 +44,7 @@ def leaf(
     metrics_address: options.MetricsAddress = None,
 ) -> None:
     """Apply to this cluster what Postgres places on it, and report back."""
-    _hide_rich()
+    _import_quickly()
     from hubsync.leaf.service import run
     from hubsync.runtime.supervise import serve
 

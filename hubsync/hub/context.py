@@ -17,9 +17,9 @@ class Context:
         self.guard = guard
         self.kube = guard.kube
         self.term = term
+        self.tally = Tally(map(str, kinds))
         self.problems = Problems(self.kube, term)
         self.directives = Directives(self.kube, term, self.problems, guard)
         self.committer = Committer(term, self.directives, self.problems)
-        self.finalizers = Finalizers(self.kube, self.problems, self.committer.busy)
+        self.finalizers = Finalizers(self.kube, self.problems, self.committer.busy, self.tally.quiet)
         self.committer.on_committed = self.finalizers.resume
-        self.tally = Tally(map(str, kinds))

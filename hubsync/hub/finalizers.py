@@ -14,10 +14,13 @@ from hubsync.model.json import Json
 from hubsync.model.kinds import Kind
 from hubsync.runtime import metrics
 from hubsync.runtime.queue import Lane, Timers, WorkQueue
+from hubsync.runtime.waiting import wait
 from hubsync.store.feed import Key
 
 # How long one dry run's finding about a kind's webhooks is trusted.
 _PROBE_SECONDS = 60.0
+# While a list runs, each addition first waits this long for it: rows come first at the API server too.
+_YIELD_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -38,10 +41,13 @@ def _wanted(kind: Kind, have: Sequence[str], on: bool) -> list[str]:
 
 
 class Finalizers:
-    def __init__(self, kube: Kube, problems: Problems, uncommitted: Callable[[Key], bool]) -> None:
+    def __init__(
+        self, kube: Kube, problems: Problems, uncommitted: Callable[[Key], bool], listed: asyncio.Event
+    ) -> None:
         self._kube = kube
         self._problems = problems
         self._uncommitted = uncommitted
+        self._listed = listed
         self._patches: dict[Key, _Patch] = {}
         self._queue = WorkQueue(self._work, congested=kube.congested)
         self._timers = Timers[Key](lambda key: self._queue.add(key, Lane.RETRY))
@@ -83,6 +89,8 @@ class Finalizers:
             self._timers.close()
 
     async def _work(self, key: Key) -> None:
+        if not self._listed.is_set() and key in self._patches and self._patches[key].on:
+            await wait(self._listed, _YIELD_SECONDS)
         patch = self._patches.get(key)
         if patch is None or self._uncommitted(key):
             return

@@ -93,6 +93,7 @@ def serve(main: Callable[[], Awaitable[None]], *, metrics_address: str | None) -
     setup()
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)
+    gc.enable()
     # A thread, since what hangs may be the loop itself.
     last_resort = threading.Timer(_GRACE_SECONDS, os._exit, [0])
     last_resort.daemon = True
