@@ -80,7 +80,7 @@ BEGIN
 
     UPDATE spec.objects o SET payload = NULL
     FROM (SELECT id, kind FROM spec.objects WHERE deleted AND payload IS NOT NULL AND updated_at < horizon LIMIT batch) old
-    WHERE o.id = old.id AND o.kind = old.kind;
+    WHERE o.id = old.id AND o.kind = old.kind AND o.deleted;
     GET DIAGNOSTICS tombstones = ROW_COUNT;
     RETURN batch IN (versions, tombstones);
 END $$;

@@ -63,10 +63,11 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     UPDATE hubsync.leaf_states s SET holder = NULL WHERE leaf = hubsync.caller(NULL) AND s.holder = $1
 $$;
 
+-- Not for a cursor from before the leaf was added: it may have been reached under other labels.
 CREATE OR REPLACE FUNCTION hubsync.leaf_vouches(holder uuid, epoch uuid, revision bigint) RETURNS boolean
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT EXISTS (SELECT FROM hubsync.vouched e WHERE e.epoch = $2 AND e.last_revision >= $3)
-    WHERE hubsync.caller(holder) IS NOT NULL
+    SELECT $3 >= l.first_revision AND EXISTS (SELECT FROM hubsync.vouched e WHERE e.epoch = $2 AND e.last_revision >= $3)
+    FROM hubsync.leaves l WHERE l.name = hubsync.caller(holder)
 $$;
 
 -- For a cursor that was not vouched for. Gives a new one once a hub that has mirrored everything has shown itself

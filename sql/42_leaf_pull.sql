@@ -100,21 +100,21 @@ BEGIN
     END IF;
 
     IF asked <> '[]' THEN
-        -- Delivery goes by name, so the newest row of the name answers for all. But the leaf hears of a removal only
-        -- if its copy is one of those rows: no name can be probed, and nothing is deleted for a stranger's tombstone.
+        -- Delivery goes by name, so the newest row of a name answers for all. A removal is told only of the name that
+        -- the copy's id has, whatever was asked: no name can be probed, and nothing goes for a stranger's tombstone.
         SELECT json_agg(CASE
             -- A refused object keeps its last good row, which after a restore may be older than the copy.
             WHEN c.id IS NOT NULL AND n.hub_updated_at < me.resynced_at AND EXISTS (
                 SELECT FROM hubsync.hub_problems p
                 WHERE p.key IN (
-                    md5(concat_ws('/', a.q ->> 0, a.q ->> 1, a.q ->> 2, 'refused')),
-                    md5(concat_ws('/', a.q ->> 0, a.q ->> 1, a.q ->> 2, 'unstorable'))
+                    md5(concat_ws('/', a.q ->> 0, c.namespace, c.name, 'refused')),
+                    md5(concat_ws('/', a.q ->> 0, c.namespace, c.name, 'unstorable'))
                 )
             ) THEN json_build_object('verdict', 'held')
-            WHEN n.verdict = 'present' THEN json_build_object('verdict', n.verdict, 'entry', n.entry, 'seen', c.deletion_seen)
-            WHEN n.verdict = 'held' AND (n.placed OR c.id IS NOT NULL) THEN json_build_object('verdict', n.verdict)
-            WHEN c.id IS NOT NULL THEN json_build_object(
-                'verdict', n.verdict, 'keep', n.keep,
+            WHEN n.verdict = 'present' THEN json_build_object('verdict', n.verdict, 'entry', n.entry, 'seen', c.named AND c.deletion_seen)
+            WHEN n.verdict = 'held' THEN json_build_object('verdict', n.verdict)
+            WHEN n.verdict IS NOT NULL THEN json_build_object(
+                'verdict', n.verdict, 'keep', n.keep OR c.keep,
                 'wait', CASE WHEN n.verdict = 'deleted' THEN
                     extract(epoch FROM n.hub_updated_at + (SELECT delete_after FROM hubsync.settings) - now())
                 END
@@ -129,17 +129,26 @@ BEGIN
         END ORDER BY a.n) INTO answers
         FROM jsonb_array_elements(asked) WITH ORDINALITY a (q, n)
         LEFT JOIN LATERAL (
-            SELECT v.verdict, v.placed, v.keep, v.hub_updated_at, hubsync.entry(v, me.labels, true) AS entry
-            FROM hubsync.verdicts v
-            WHERE v.leaf = me.name AND v.kind = a.q ->> 0 AND v.namespace = a.q ->> 1 AND v.name = a.q ->> 2
-                AND (v.verdict <> 'held' OR v.placed OR v.id = (a.q ->> 3)::uuid)
-            ORDER BY v.verdict = 'present' DESC, v.revision DESC NULLS LAST, v.hub_deleted, v.keep DESC LIMIT 1
-        ) n ON true
+            SELECT o.id, o.namespace, o.name, o.keep, (o.namespace, o.name) = (a.q ->> 1, a.q ->> 2) AS named,
+                o.deletion_seen AND NOT o.keep AS deletion_seen
+            FROM spec.objects o WHERE o.id = (a.q ->> 3)::uuid AND o.kind = a.q ->> 0 LIMIT 1
+        ) c ON true
         LEFT JOIN LATERAL (
-            SELECT o.id, o.deletion_seen AND NOT o.keep AS deletion_seen FROM spec.objects o
-            WHERE o.id = (a.q ->> 3)::uuid AND o.kind = a.q ->> 0 AND o.namespace || '/' || o.name = (a.q ->> 1) || '/' || (a.q ->> 2)
-            LIMIT 1
-        ) c ON true;
+            SELECT v.verdict, v.keep, v.hub_updated_at, hubsync.entry(v, me.labels, true) AS entry
+            FROM (
+                SELECT a.q ->> 1, a.q ->> 2, true, c.named
+                UNION ALL SELECT c.namespace, c.name, false, true WHERE NOT c.named
+            ) t (namespace, name, asked, copied), LATERAL (
+                SELECT * FROM hubsync.verdicts v
+                WHERE v.leaf = me.name AND v.kind = a.q ->> 0 AND v.namespace = t.namespace AND v.name = t.name OFFSET 0
+            ) v
+            WHERE CASE v.verdict
+                WHEN 'present' THEN t.asked
+                WHEN 'held' THEN t.asked AND v.placed OR v.id = c.id
+                ELSE t.copied
+            END
+            ORDER BY v.verdict = 'present' DESC, v.revision DESC NULLS LAST, v.hub_deleted, v.keep DESC LIMIT 1
+        ) n ON true;
     END IF;
 
     RETURN json_build_object(

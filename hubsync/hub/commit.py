@@ -92,13 +92,15 @@ class Committer:
             )
 
     async def flushed(self) -> None:
-        """Returns when all that was put before the call is committed."""
+        """Returns when all that was put before the call is committed, or waits for a person to mend a directive."""
         now = time.monotonic()
 
         def done() -> bool:
-            return all(
-                c[0].seen_at > now for c in itertools.chain(self._waiting.values(), self._parked.values())
+            invalid = self._directives.invalid
+            parked = (
+                c for c in self._parked.values() if not (c[0].live and c[0].row["directive"] in invalid)
             )
+            return all(c[0].seen_at > now for c in itertools.chain(self._waiting.values(), parked))
 
         async with self._progress:
             await self._progress.wait_for(done)
@@ -190,7 +192,8 @@ class Committer:
     def _park(self, key: Key) -> None:
         changes = self._waiting[key]
         if changes[0].live and not all(change.live for change in changes):
-            self._bytes -= changes.pop(0).size  # The deletion behind it need not wait.
+            while changes[0].live:  # The deletion behind them need not wait.
+                self._bytes -= changes.pop(0).size
         else:
             self._parked[key] = self._waiting.pop(key)
             self._bytes -= sum(change.size for change in changes)

@@ -38,7 +38,7 @@ class Directives:
         self._problems = problems
         self._guard = guard
         self._stored: dict[str, tuple[str, int] | None] = {}
-        self._invalid: set[str] = set()
+        self.invalid: set[str] = set()
         self._stale: set[str] = set()
         self._all_stale = True
         self._wake = asyncio.Event()
@@ -64,7 +64,7 @@ class Directives:
                     return namespaces
                 self.synced.set()
                 self._problems.clear(_UNREADABLE)
-            return {name for name in self._invalid & namespaces if name not in self._stored}
+            return {name for name in self.invalid & namespaces if name not in self._stored}
 
     async def run(self) -> None:
         await together(follow(self._kube, GROUP, KIND, VERSION, self), self._keep_up())
@@ -93,11 +93,11 @@ class Directives:
                 try:
                     rows.append(parse_directive(obj).to_row())
                 except ObjectError as error:
-                    self._invalid.add(name)
+                    self.invalid.add(name)
                     self._problems.put((KIND, "", name, "invalid"), error, reference(obj))
                     continue
             self._valid(name)
-        absent = ({only} if only else {*self._stored, *self._invalid}) - found.keys()
+        absent = ({only} if only else {*self._stored, *self.invalid}) - found.keys()
         for name in absent:
             self._valid(name)
         gone = [name for name in absent if self._stored.get(name)]
@@ -128,7 +128,7 @@ class Directives:
         return crd is None or "deletionTimestamp" in crd["metadata"]
 
     def _valid(self, name: str) -> None:
-        self._invalid.discard(name)
+        self.invalid.discard(name)
         self._problems.clear((KIND, "", name, "invalid"))
 
     def _doubt_all(self) -> None:

@@ -62,7 +62,7 @@ class Finalizers:
             self.drop(key)
             return
         old = self._patches.get(key)
-        if old and (old.uid, old.have, old.on) == (metadata["uid"], have, on):
+        if old and (old.uid, old.have, old.on, old.resource) == (metadata["uid"], have, on, resource):
             return
         # Someone waits for a release, and no one for an addition.
         self._patches[key] = _Patch(kind, resource, metadata["uid"], have, on, Lane.BULK if on else lane)

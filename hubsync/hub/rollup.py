@@ -16,7 +16,7 @@ from hubsync.kube.errors import ApiError, KubeError
 from hubsync.model.config import Config
 from hubsync.model.json import Json
 from hubsync.model.kinds import Kind
-from hubsync.model.rollups import ROLLUPS, Rollup, holds, other_writer
+from hubsync.model.rollups import ROLLUPS, Rollup, holds, other_writer, part
 from hubsync.runtime.backoff import delay
 from hubsync.runtime.log import log
 from hubsync.runtime.supervise import together
@@ -135,7 +135,7 @@ class _Writer:
             self._yield_to(writer, row)
             return
         if not holds(obj, status):
-            if uid in self._written and self._written[uid] != _hashed(_part(obj, status)):
+            if uid in self._written and self._written[uid] != _hashed(part(obj, status)):
                 self._wipes[uid] += 1
                 if self._wipes[uid] >= _MOST_WIPES:
                     self._yield_to("one that leaves no name", row)
@@ -157,10 +157,6 @@ class _Writer:
                 namespace=row["namespace"],
                 name=row["name"],
             )
-
-
-def _part(obj: Json, status: Json) -> Json:
-    return {key: (obj.get("status") or {}).get(key) for key in status}
 
 
 def _hashed(status: Json) -> int:

@@ -102,7 +102,9 @@ class Applier:
             raise ObjectError(
                 f"its template no longer names the child {copy.name}: delete it and create it again"
             )
-        if (copy.origin, copy.applied) == (job.wanted.id, job.fingerprint):
+        # A gate tells from the tag which version a copy's status is about.
+        tagged = copy.tag == job.wanted.tag if job.wanted.staged else bool(copy.tag)
+        if copy.made_by_us and tagged and (copy.origin, copy.applied) == (job.wanted.id, job.fingerprint):
             if await self._as_good_as_applied(job, copy):
                 return Outcome()
             self._repairing(job)
@@ -232,6 +234,10 @@ class Applier:
         self.verified.pop(job.key, None)
         copy = job.inventory.put(job.key, live)
         latest = copy.resource_version == live["metadata"]["resourceVersion"]
+        if latest and (copy.origin, copy.applied, copy.made_by_us) != (job.wanted.id, job.fingerprint, True):
+            raise ObjectError(
+                f"the cluster removes or rewrites the label {markers.MANAGED} or our annotations"
+            )
         if latest and copy.fingerprint != job.fingerprint and not self._unmet(job, live):
             self._verify(job, copy.fingerprint)
         if job.inventory.kind.first:

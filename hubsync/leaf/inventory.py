@@ -18,6 +18,9 @@ from hubsync.model.markers import Cursor
 from hubsync.runtime.supervise import Failures
 from hubsync.store.feed import Key
 
+# Far more than can be deleted while one request is in flight.
+_MOST_GONE = 1000
+
 
 class Phase(Enum):
     LISTING = auto()
@@ -55,6 +58,8 @@ class Inventory:
         self._listener = listener
         self._vouch = vouch
         self._newest: Cursor | None = None
+        # The latest deletions, by UID: the answer to our own write can come after the news that the copy is gone.
+        self._gone: dict[str, str] = {}
         self._failures = Failures(self.label)
 
     async def run(self) -> None:
@@ -85,9 +90,16 @@ class Inventory:
     def put(self, key: Key, obj: Json) -> Copy:
         """Remember an answer to our own request, unless the watch has already brought something newer."""
         known = self.copies.get(key)
-        if known is None or not _older(obj, known):
-            known = self.copies[key] = Copy.of(self.kind, obj)
-        return known
+        if known and _older(obj, known):
+            return known
+        copy = Copy.of(self.kind, obj)
+        if not self._gone_since(copy):
+            self.copies[key] = copy
+        return copy
+
+    def _gone_since(self, copy: Copy) -> bool:
+        last = self._gone.get(copy.uid)
+        return last is not None and _order(copy.resource_version) < _order(last)
 
     def _enter(self, phase: Phase) -> None:
         self.phase = phase
@@ -98,7 +110,7 @@ class Inventory:
         self._enter(Phase.ABSENT)
 
     async def listing(self, resource: Resource) -> None:
-        self.resource, self.copies = resource, {}
+        self.resource, self.copies, self._gone = resource, {}, {}
         self._enter(Phase.FAILED if self.error else Phase.LISTING)
 
     async def page(self, items: Iterable[Json]) -> None:
@@ -127,7 +139,11 @@ class Inventory:
         if not deleted:
             if self.put(key, obj) != known:
                 self._listener.copy_changed(key, False)
-        elif known and known.uid == obj["metadata"]["uid"]:
+            return
+        self._gone[obj["metadata"]["uid"]] = obj["metadata"]["resourceVersion"]
+        if len(self._gone) > _MOST_GONE:
+            del self._gone[next(iter(self._gone))]
+        if known and known.uid == obj["metadata"]["uid"]:
             del self.copies[key]
             self._listener.copy_changed(key, True)
 
@@ -135,6 +151,8 @@ class Inventory:
         """Someone took the marker off a copy, if this ever was one."""
         metadata = obj["metadata"]
         key = (self.label, metadata.get("namespace", ""), metadata["name"])
+        if self.kind.child:
+            key = next((source for source, copy in self.copies.items() if copy.uid == metadata["uid"]), key)
         if (known := self.copies.get(key)) and known.uid == metadata["uid"] and not _older(obj, known):
             del self.copies[key]
             self._listener.copy_changed(key, False)
@@ -147,5 +165,8 @@ class Inventory:
 
 
 def _older(obj: Json, known: Copy) -> bool:
-    version = obj["metadata"]["resourceVersion"]
-    return (len(version), version) < (len(known.resource_version), known.resource_version)
+    return _order(obj["metadata"]["resourceVersion"]) < _order(known.resource_version)
+
+
+def _order(version: str) -> tuple[int, str]:
+    return len(version), version

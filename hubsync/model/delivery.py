@@ -90,7 +90,7 @@ def standing(
         return None
     if wanted.tag is None:
         return WELL
-    if copy.origin != wanted.id or not copy.tag:
+    if copy.origin != wanted.id or not copy.tag or not (copy.made_by_us or kind.create_only):
         return None
     if not kind.create_only and (wanted.tag, copy.fingerprint) not in ((copy.tag, copy.applied), verified):
         return None

@@ -63,8 +63,13 @@ ROLLUPS = (
 
 
 def holds(obj: Json, status: Json) -> bool:
-    present = obj.get("status") or {}
-    return all(present.get(key) == value for key, value in status.items())
+    return part(obj, status) == status
+
+
+def part(obj: Json, status: Json) -> Json:
+    """The object's values for the keys of `status`. Without a schema, its status may be anything."""
+    present = obj.get("status")
+    return {key: present.get(key) if isinstance(present, dict) else None for key in status}
 
 
 def other_writer(obj: Json) -> str | None:

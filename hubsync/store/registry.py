@@ -91,6 +91,7 @@ async def add(db: Database, name: str, labels: Mapping[str, str], *, paused: boo
         if paused:
             await brake.pause(db, name, "added paused")
         await _announce(db, name)
+        await db.execute("update hubsync.leaves set first_revision = feed_revision where name = $1", name)
     return login
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.faults.scene import RULE, RULES, numbered
-from tests.support import crd, eventually, never, obj
+from tests.support import crd, eventually, never, obj, rule
 from tests.support.builders import APPS
 from tests.support.states import live, problems, settled
 
@@ -16,7 +16,7 @@ from tests.support.states import live, problems, settled
 class Injector(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        patch = base64.b64encode(b'[{"op": "add", "path": "/spec/injected", "value": true}]').decode()
+        patch = base64.b64encode(json.dumps([self.server.operation]).encode()).decode()
         response = {
             "uid": request.pop("request")["uid"],
             "allowed": True,
@@ -30,10 +30,11 @@ class Injector(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def injector(cluster):
+def injector(cluster, path="/spec/injected", value=True):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(cluster.certificates.certificate, cluster.certificates.key)
     with ThreadingHTTPServer(("127.0.0.1", 0), Injector) as server:
+        server.operation = {"op": "add", "path": path, "value": value}
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
@@ -136,3 +137,18 @@ def test_a_crd_may_come_late_on_either_side_and_change_its_served_version(fleet)
     eventually(lambda: cluster.get(widget("v2", 3))["spec"], {"size": 3})
     assert (cluster.get(widget("v2", 3))["metadata"]["uid"], live(fleet, "widgets")) == (uid, ["w"])
     eventually(lambda: fleet.sql("SELECT message FROM fleet.problems"), [])
+
+
+def test_a_webhook_that_drops_our_label_is_a_problem_and_no_loop(fleet, scene):
+    cluster = fleet.leaves["a"]
+    with injector(cluster, "/metadata/labels", {"theirs": "only"}) as port:
+        add_webhook(cluster, port, failurePolicy="Ignore")
+        probe = rule("probe", "default")
+        dry_run = cluster.resource("PlacementRule").path(None, "default") + "?dryRun=All"
+        eventually(lambda: cluster.request("POST", dry_run, probe)["metadata"]["labels"])
+        scene.put({"web": 1})
+        scene.start_hub()
+        scene.start_leaf()
+        assert "hubsync.io/managed" in eventually(lambda: problems(fleet, "failed")["web"])
+        before = cluster.writes()["placementrules"]
+        never(lambda: cluster.writes()["placementrules"] - before > 10, seconds=2)

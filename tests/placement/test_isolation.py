@@ -79,7 +79,14 @@ def test_a_leaf_learns_no_name_or_payload_that_is_not_placed_on_it(fleet, sessio
     probed = pull(session, asked=asked)
     assert probed["answers"][0] == probed["answers"][1] == {"verdict": "unknown"}
     assert probed["answers"][2]["verdict"] == "present"
-    heard = json.dumps([full, since_the_start, since_the_edit, probed])
+    # Nor does its id, which the leaf has just been told, confirm a guess.
+    [[hidden_id]] = since_the_edit["changes"]
+    guesses = pull(
+        session,
+        asked=[["PlacementRule", fleet.namespace, name, hidden_id] for name in ("classified", "wrong")],
+    )
+    assert guesses["answers"][0] == guesses["answers"][1]
+    heard = json.dumps([full, since_the_start, since_the_edit, probed, guesses])
     assert "classified" not in heard and "hunter2" not in heard
 
 

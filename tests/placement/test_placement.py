@@ -186,3 +186,59 @@ def test_a_removed_directive_stays_in_force_until_confirmed_or_its_namespace_is_
     assert holders(fleet, made) == "a"
     fleet.cli("holds", "confirm", f"placement/{ns}", "--yes")
     eventually(lambda: holders(fleet, made), "ab")
+
+
+def test_an_invalid_directive_delivers_nothing_new_and_stops_no_other_namespace(placed):
+    fleet, ns = placed, placed.namespace
+    stages = [{"name": "slow", "leafSelector": {}, "soak": "99999d"}]
+    placement = fleet.hub.apply(directive(ns, leaves=["b"], rollout={"stages": stages}))
+    fleet.hub.apply(rule("waiting", ns))
+    hub = fleet.start_hub()
+    settled(fleet)
+    eventually(lambda: fleet.hub.get(placement)["status"]["conditions"][0]["status"], "False")
+    for replicas in (1, 2):
+        brief = fleet.hub.apply(rule("brief", ns, clusterReplicas=replicas))
+    fleet.hub.delete(brief)
+    fleet.hub.apply(rule("other", "default"))
+    eventually(
+        lambda: fleet.sql("SELECT name, deleted FROM spec.objects ORDER BY 1"),
+        [("brief", True), ("other", False)],
+    )
+    assert fleet.sql("SELECT name FROM history.objects") == []
+
+    fleet.hub.apply(directive(ns, leaves=["b"]))
+    eventually(lambda: live(fleet), ["other", "waiting"])
+    fleet.hub.patch_status(placement, {"conditions": ["edited by hand"]})
+    eventually(lambda: fleet.hub.get(placement)["status"]["conditions"][0]["status"], "True")
+    assert hub.running
+
+
+def test_what_happens_while_a_leaf_is_away_deletes_no_more_and_no_less_than_it_should(fleet):
+    leaf, ns = fleet.leaves["a"], fleet.namespace
+    fleet.start_hub()
+    service = fleet.start_leaf("a", {"env": "prod"})
+    fleet.hub.apply(rule("selected", ns, annotations={"hubsync.io/leaf-selector": "env=prod"}))
+    kept, restored = (fleet.hub.apply(rule(name, ns)) for name in ("kept", "restored"))
+    eventually(lambda: names(leaf), ["kept", "restored", "selected"])
+    service.stop()
+
+    saved = leaf.get(restored)
+    leaf.delete(restored)
+    leaf.create(rule("restored", ns, **{key: saved["metadata"][key] for key in ("labels", "annotations")}))
+    annotate(fleet.hub, kept, {"hubsync.io/keep": "true"})
+    fleet.hub.delete(kept)
+    eventually(lambda: fleet.hub.get(kept), None)
+    fleet.hub.apply(rule("kept", ns, annotations={"hubsync.io/leaves": "b"}))
+    eventually(lambda: fleet.value("SELECT count(*) FROM spec.objects WHERE name = 'kept'"), 2)
+    service.start()
+    settled(fleet, "a")
+    fleet.hub.delete(restored)
+    eventually(lambda: names(leaf), ["kept", "selected"])
+
+    service.stop()
+    fleet.cli("leaf", "remove", "a")
+    fleet.add_leaf("a")
+    fleet.start_leaf("a")
+    eventually(lambda: holds(fleet), ["labels/a"])
+    settled(fleet, "a")
+    assert names(leaf) == ["kept", "selected"]

@@ -70,7 +70,7 @@ async def test_a_table_that_the_config_renamed_keeps_its_name(migrated_url):
 async def test_a_renewal_keeps_a_users_view(migrated_url):
     sql(migrated_url, f"create view fleet.mine as select count(*) from fleet.problems; {STALE}")
     assert await run(migrated_url) is State.STALE
-    assert sql(migrated_url, "table fleet.mine") == [(0,)]
+    assert sql(migrated_url, "table fleet.mine") == sql(migrated_url, "select count(*) from fleet.problems")
 
 
 async def test_foreign_spec_tables_are_refused_and_nothing_is_touched(database_url):

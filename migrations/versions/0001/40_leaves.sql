@@ -4,6 +4,7 @@ CREATE TABLE hubsync.leaves (
     role name NOT NULL UNIQUE,
     labels jsonb NOT NULL DEFAULT '{}',
     feed_revision bigint NOT NULL DEFAULT 0,  -- a leaf whose cursor is below it compares in full
+    first_revision bigint NOT NULL DEFAULT 0,  -- an older cursor is from an earlier leaf of this name, or another
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
