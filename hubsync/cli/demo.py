@@ -1,6 +1,5 @@
 """`hubsync demo`."""
 
-import signal
 import sys
 from contextlib import suppress
 from functools import partial
@@ -31,4 +30,4 @@ def demo(
         if sys.stdin.isatty() and sys.stdout.isatty() and not exit_after:
             tour.invite()
             with suppress(KeyboardInterrupt):
-                signal.pause()
+                tour.follow_config()

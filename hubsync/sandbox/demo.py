@@ -1,14 +1,18 @@
 """The demo's story. Each step acts as a user would, and goes on only once the real servers show its result."""
 
 import shlex
+import shutil
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
+from hubsync.model.config import load_config
 from hubsync.model.crds import crds
+from hubsync.model.errors import HubsyncError
 from hubsync.model.json import Json
 from hubsync.sandbox import samples
 from hubsync.sandbox.client import Client
@@ -21,6 +25,13 @@ from hubsync.sandbox.service import HUBSYNC, environment
 
 _LEAVES = {"canary": {"region": "eu", "ring": "canary"}, "main": {"region": "us", "ring": "main"}}
 _BOTH = list(_LEAVES)
+_CONFIG = """\
+profiles: [ocm]
+kinds:
+#  - {apiVersion: v1, kind: ConfigMap, labelSelector: fleet=true}
+"""
+# Soon enough after a save to seem immediate.
+_POLL_SECONDS = 0.5
 
 
 def _rule(namespace: str, replicas: int) -> Json:
@@ -47,6 +58,8 @@ class Demo:
         self._say = say
         say("Starting Postgres, a top hub and two leaf hubs on loopback.")
         self._fleet = Fleet.start(box, _BOTH)
+        self._config = box.folder("config") / "hubsync.yaml"
+        self._config.write_text(_CONFIG, encoding="utf-8")
 
     def tell(self) -> None:
         """Raises SandboxError if anything does not arrive."""
@@ -69,9 +82,8 @@ class Demo:
         variables = environment(fleet.database_url, fleet.hub.kubeconfig)
         page = Process(fleet.box, "page", [*HUBSYNC, "ui", "--port", "0"], env=variables).start()
         wait_for(lambda: "\n" in page.log, "the page")
-        folders = dict.fromkeys(
-            str(path.parent) for path in (Path(sys.executable), program("kubectl"), program("psql"))
-        )
+        fetched = (program(name) for name in ("kubectl", "psql") if not shutil.which(name))
+        folders = (str(path.parent) for path in (Path(sys.executable), *fetched))
         rule = "placementrule production -n team-a"
         for line in (
             f"\nThe fleet page: {page.log.splitlines()[0]}",
@@ -86,15 +98,35 @@ class Demo:
             "  hubsync status",
             "  hubsync why policy/shop-quota -n team-b",
             "  hubsync history placementrule/production -n team-a",
+            f"\nTo mirror another kind, edit {self._config}: saving it restarts the hub service.",
         ):
             self._say(line)
+
+    def follow_config(self) -> None:
+        """Restart the hub service whenever a valid config is saved, until interrupted."""
+        seen = _CONFIG.encode()
+        while True:
+            time.sleep(_POLL_SECONDS)
+            with suppress(FileNotFoundError):  # Some editors save by renaming.
+                if (saved := self._config.read_bytes()) != seen:
+                    seen = saved
+                    self._reconfigure()
+
+    def _reconfigure(self) -> None:
+        try:
+            load_config(str(self._config), "")
+        except HubsyncError as error:
+            self._say(f"The hub service keeps its config: {error}")
+        else:
+            self._hub_service.restart()
+            self._say("The hub service has restarted with the new config.")
 
     def _load(self) -> None:
         fleet = self._fleet
         fleet.hub.install_crds(yaml.safe_load_all(crds()))
         for cluster in fleet.leaves.values():
             _refuse_negative_replicas(cluster)
-        fleet.start_hub()
+        self._hub_service = fleet.start_hub(env={"HUBSYNC_CONFIG": self._config})
         for name, labels in _LEAVES.items():
             fleet.start_leaf(name, labels)
         objects = [fleet.hub.apply(obj) for obj in samples.objects()]

@@ -19,6 +19,8 @@ async def fetch(package: str, prefix: Path) -> None:
     megabytes = sum(record.size or 0 for record in records) / 1e6
     print(f"  {package}: {megabytes:.0f} MB to download", file=sys.stderr, flush=True)
     await install(records, prefix, cache_dir=downloads / "packages", show_progress=True)
+    if sys.stderr.isatty():
+        print(file=sys.stderr, flush=True)  # The last progress bar does not end its line.
 
 
 if __name__ == "__main__":
