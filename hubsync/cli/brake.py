@@ -7,12 +7,12 @@ import typer
 from hubsync.cli import options
 from hubsync.cli.database import on_database
 from hubsync.cli.output import note, say
+from hubsync.cli.subjects import Leaf
 from hubsync.model.errors import RefusedError
 from hubsync.store import brake, registry
 from hubsync.store.connection import Database
 from hubsync.store.schema import head, read_schema
 
-Leaf = Annotated[str | None, typer.Option("--leaf", metavar="NAME", help="One leaf, not the whole fleet.")]
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the record.")]
 
 

@@ -29,7 +29,7 @@ def doctor(
     context: options.Context = None,
     config_file: options.ConfigFile = None,
     watch_namespace: options.WatchNamespace = None,
-    state_namespace: options.StateNamespace = "kube-system",
+    state_namespace: options.StateNamespace = options.STATE_NAMESPACE,
 ) -> None:
     """Check a hub's or a leaf's set-up, and say how to fix each fault. Exits 1 if a check fails.
 

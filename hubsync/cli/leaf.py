@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hubsync.cli import options
+from hubsync.cli import options, subjects
 from hubsync.cli.database import on_database
 from hubsync.cli.labels import LeafName, read_labels
 from hubsync.cli.output import Format, confirm, note, print_document, print_rows, say
@@ -70,7 +70,7 @@ def list_(output: options.Output = Format.TABLE, database_url: options.DatabaseU
         on_database(database_url, registry.leaves, writable=False),
         output,
         ["name", "status", "paused", "last_seen", "version", "labels"],
-        empty='No leaves: "hubsync leaf add NAME" registers one.',
+        empty=subjects.NO_LEAVES,
     )
 
 
@@ -122,4 +122,4 @@ def rebind(name: LeafName, database_url: options.DatabaseUrl = None) -> None:
 def remove(name: LeafName, database_url: options.DatabaseUrl = None) -> None:
     """Forget a leaf, its credentials and its status. Nothing changes on its cluster."""
     on_database(database_url, lambda db: registry.remove(db, name))
-    say(f'leaf {name} removed: its copies stay, and "hubsync release" on its cluster takes our markers off')
+    say(f'leaf {name} removed: its copies stay, and "hubsync release --leaf" there takes our markers off')

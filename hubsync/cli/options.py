@@ -38,6 +38,8 @@ ConfigFile = Annotated[
         help="The kinds to mirror. Without it, the ocm profile.",
     ),
 ]
+# Every cluster has it, and it outlives an uninstall.
+STATE_NAMESPACE = "kube-system"
 StateNamespace = Annotated[
     str,
     Option(

@@ -27,7 +27,7 @@ def release(
     context: options.Context = None,
     config_file: options.ConfigFile = None,
     watch_namespace: options.WatchNamespace = None,
-    state_namespace: options.StateNamespace = "kube-system",
+    state_namespace: options.StateNamespace = options.STATE_NAMESPACE,
 ) -> None:
     """Take our finalizers off a hub's objects, or our markers off a leaf's. It needs no database.
 

@@ -40,7 +40,7 @@ def leaf(
     database_url: options.DatabaseUrl = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
-    state_namespace: options.StateNamespace = "kube-system",
+    state_namespace: options.StateNamespace = options.STATE_NAMESPACE,
     metrics_address: options.MetricsAddress = None,
 ) -> None:
     """Apply to this cluster what Postgres places on it, and report back."""

@@ -13,6 +13,8 @@ from hubsync.store import fleet, listing
 from hubsync.store.connection import Database
 from hubsync.store.fleet import Subject
 
+NO_LEAVES = 'No leaves: "hubsync leaf add NAME" registers one.'
+
 
 def _completing(words: Callable[[Database], Awaitable[list[str]]]) -> Callable[..., list[str]]:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:

@@ -13,8 +13,8 @@ from hubsync.model.errors import HubsyncError
 from hubsync.store.readers import Readers
 from hubsync.ui.server import serving
 
-# Next to the services' metrics port.
-_PORT = 8385
+# Next to the metrics ports that the Compose file publishes, 8384 and 8385.
+_PORT = 8383
 
 
 async def _warn_unless_reachable(readers: Readers) -> None:

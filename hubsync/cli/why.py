@@ -22,7 +22,7 @@ def why(
         rows = await fleet.why(subject, leaf=leaf).fetch(db)
         stage = ["stage"] if any(row["stage"] for row in rows) else []
         columns = ["leaf", "selected", "reason", *stage, "state", "message"]
-        print_rows(rows, output, columns, empty='No leaves: "hubsync leaf add NAME" registers one.')
+        print_rows(rows, output, columns, empty=subjects.NO_LEAVES)
         # The rows are about what is stored, which these may have left behind the hub.
         for problem in await fleet.hub_problems(subject).fetch(db):
             note(f"warning: {problem['kind'] or 'hub'}: {problem['message']}")
