@@ -5,6 +5,7 @@ import time
 from typing import NoReturn
 
 from hubsync.kube.identity import Guard
+from hubsync.leaf.acks import Progress
 from hubsync.leaf.record import Record
 from hubsync.leaf.reporter import Reporter
 from hubsync.model.json import Json
@@ -18,13 +19,21 @@ from hubsync.store.reports import Lost, Reports
 _EPOCH_SECONDS = 1.0
 # A failover behind a pooler opens no epoch while the hub service is down.
 _VERIFY_SECONDS = 60.0
+# At a start, deliveries have the API server to themselves for so long. One list then costs less than their events.
+_PATIENCE_SECONDS = 10.0
+_LOOK_SECONDS = 0.1
 
 
-async def keep_reporting(feed: Feed, guard: Guard, record: Record, definitions: list[Json]) -> NoReturn:
+async def keep_reporting(
+    feed: Feed, guard: Guard, record: Record, definitions: list[Json], deliveries: Progress
+) -> NoReturn:
     kinds = [ReportedKind.from_json(definition) for definition in definitions]
     while True:
         reports = Reports(feed)
         await reports.begin()
+        patient_until = time.monotonic() + _PATIENCE_SECONDS
+        while not deliveries.idle and time.monotonic() < patient_until:
+            await asyncio.sleep(_LOOK_SECONDS)
         try:
             await together(
                 _verify(reports, record), *(Reporter(guard, reports, kind).run() for kind in kinds)

@@ -106,7 +106,7 @@ class Session:
             keep_pulling(self._feed, cursor, self._reconciler, self._acks, self._prepare),
             *(inventory.run() for inventory in inventories),
             self._reconciler.run(),
-            keep_reporting(self._feed, self._guard, self._record, self._setup["reports"]),
+            keep_reporting(self._feed, self._guard, self._record, self._setup["reports"], self._reconciler),
             self._acks.run(self._reconciler),
         )
 

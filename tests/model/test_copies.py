@@ -28,6 +28,7 @@ def live_copy(content, **spec):
     desired = render(KIND, payload, [], "a", {})
     notes = {markers.ORIGIN: ID, markers.DIGEST: f"tag {fingerprint(KIND, desired)}"}
     live = marked(desired, "example.com/v2", notes, uid="u", resourceVersion="7", creationTimestamp="now")
+    live["metadata"]["managedFields"] = [{"manager": markers.MANAGER}]
     return live | {"spec": live["spec"] | spec, "status": {"seen": True}}
 
 
