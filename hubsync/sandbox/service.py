@@ -40,6 +40,7 @@ class Service(Process):
     ) -> None:
         self.env = environment(database_url, kubeconfig, env)
         super().__init__(box, name or role, [*HUBSYNC, "run", role, *args], env=self.env)
+        self.env["TMPDIR"] = str(self.directory)  # A killed service leaves its certificate files behind.
         if config is not None:
             self.configure(config)
 
