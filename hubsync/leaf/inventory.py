@@ -90,7 +90,7 @@ class Inventory:
     def put(self, key: Key, obj: Json) -> Copy:
         """Remember an answer to our own request, unless the watch has already brought something newer."""
         known = self.copies.get(key)
-        if known and _older(obj, known):
+        if known and _order(obj["metadata"]["resourceVersion"]) <= _order(known.resource_version):
             return known
         copy = Copy.of(self.kind, obj)
         if not self._gone_since(copy):

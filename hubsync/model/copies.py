@@ -17,16 +17,20 @@ from hubsync.model.pointers import without
 from hubsync.model.targets import KEEP, LEAF_SELECTOR, LEAVES, flagged
 
 # Placement names this tier's leaves: on a copy it would tell of other leaves, and mislead a lower tier.
-_HUB_ONLY = (
-    "/metadata/creationTimestamp",
-    *(f"/metadata/annotations/{key.replace('/', '~1')}" for key in (LEAVES, LEAF_SELECTOR)),
-)
+_HUB_ONLY = (LEAVES, LEAF_SELECTOR)
 
 
 def render(kind: Kind, payload: Json, patches: list[Json], leaf: str, labels: Mapping[str, str]) -> Json:
     """What a leaf applies, before its markers. Raises ObjectError."""
     obj = apply_overrides(payload, patches, leaf, labels)
-    return without(child_of(kind, obj) if kind.child else obj, _HUB_ONLY + kind.ignore)
+    obj = child_of(kind, obj) if kind.child else obj
+    metadata = obj["metadata"].copy()
+    metadata.pop("creationTimestamp", None)
+    if notes := {
+        key: value for key, value in metadata.pop("annotations", {}).items() if key not in _HUB_ONLY
+    }:
+        metadata["annotations"] = notes
+    return without(obj | {"metadata": metadata}, kind.ignore)
 
 
 def fingerprint(kind: Kind, obj: Json) -> str:

@@ -14,6 +14,8 @@ from hubsync.runtime.supervise import together
 
 K = TypeVar("K", bound=Hashable)
 
+# etcd commits concurrent writes together, and gains little past this many.
+_WORKERS = 64
 # One worker in this many is kept for URGENT, and as many may work on RETRY.
 _SHARE = 8
 # The fewest workers with which each lane still has one that the lanes below cannot take.
@@ -41,7 +43,7 @@ class WorkQueue(Generic[K]):
         self,
         work: Callable[[K], Awaitable[None]],
         *,
-        concurrency: int = 32,
+        concurrency: int = _WORKERS,
         congested: Callable[[], bool] = lambda: False,
     ) -> None:
         self._work = work
