@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE VIEW fleet.reported AS
 SELECT r.leaf, r.kind, t.api_group, r.namespace, r.name, coalesce(r.origin, r.uid) AS id, r.origin IS NULL AS local, r.revision,
-    coalesce(r.payload #> '{metadata,labels}', '{}') AS labels, NOT t.believed OR r.problem IS NOT NULL AS stale, r.updated_at, r.payload
+    coalesce(r.payload #> '{metadata,labels}', '{}') AS labels, NOT t.believed OR r.problem IS NOT NULL AS stale, r.updated_at, r.payload,
+    r.available
 FROM hubsync.reported r JOIN hubsync.report_trust t USING (leaf, kind);
 COMMENT ON VIEW fleet.reported IS 'Every object that leaves report, of any kind.';
 COMMENT ON COLUMN fleet.reported.leaf IS 'The leaf that reported it.';
@@ -17,15 +18,11 @@ COMMENT ON COLUMN fleet.reported.labels IS 'Its labels on the leaf.';
 COMMENT ON COLUMN fleet.reported.stale IS 'True while the leaf is silent, or cannot read or has not yet listed the kind: this is then only its last word.';
 COMMENT ON COLUMN fleet.reported.updated_at IS 'When the report last changed.';
 COMMENT ON COLUMN fleet.reported.payload IS 'The object as the leaf last reported it. Of a Policy, only metadata.';
+COMMENT ON COLUMN fleet.reported.available IS 'A managed cluster''s Available condition as last reported; else null.';
 
 CREATE OR REPLACE VIEW fleet.clusters AS
 SELECT r.leaf, r.name, r.labels,
-    CASE
-        WHEN r.stale THEN 'unknown'
-        WHEN r.payload @> '{"status": {"conditions": [{"type": "ManagedClusterConditionAvailable", "status": "True"}]}}' THEN 'available'
-        WHEN r.payload @> '{"status": {"conditions": [{"type": "ManagedClusterConditionAvailable", "status": "False"}]}}' THEN 'unavailable'
-        ELSE 'unknown'
-    END AS state,
+    CASE WHEN r.stale OR r.available IS NULL THEN 'unknown' WHEN r.available THEN 'available' ELSE 'unavailable' END AS state,
     r.payload #>> '{status,version,kubernetes}' AS version, r.stale, r.updated_at, r.payload
 FROM fleet.reported r WHERE r.kind = 'ManagedCluster';
 COMMENT ON VIEW fleet.clusters IS 'The managed clusters of all leaves.';

@@ -25,6 +25,11 @@ CREATE TABLE hubsync.reported (
     updated_at timestamptz NOT NULL DEFAULT now(),
     problem text,  -- why the payload is only a name
     payload jsonb NOT NULL,
+    -- Stored, so that counting a million clusters by state reads no payload.
+    available boolean GENERATED ALWAYS AS (CASE
+        WHEN payload @> '{"status": {"conditions": [{"type": "ManagedClusterConditionAvailable", "status": "True"}]}}' THEN true
+        WHEN payload @> '{"status": {"conditions": [{"type": "ManagedClusterConditionAvailable", "status": "False"}]}}' THEN false
+    END) STORED,
     PRIMARY KEY (kind, leaf, namespace, name),
     FOREIGN KEY (leaf, kind) REFERENCES hubsync.report_kinds ON DELETE CASCADE
 );
