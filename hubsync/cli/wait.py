@@ -105,10 +105,12 @@ class _Wait:
         return [arrivals.of_everything((await fleet.hub(db))["revision"], self.namespace)]
 
     async def _kinds_known(self, db: Database) -> bool:
+        """A built-in kind has its table from the migration, and its definition only from a hub service."""
         try:
-            return bool([await subjects.mirrored_kind(db, typed) for typed, _ in self.named])
+            named = {(await subjects.mirrored_kind(db, typed)).label for typed, _ in self.named}
         except UsageError:
             return False
+        return bool(named) and named <= (await stored.definitions(db)).keys()
 
     async def _for_leaves(self, db: Database, queries: list[Query]) -> None:
         self._rounds = itertools.count()

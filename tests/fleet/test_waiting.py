@@ -38,6 +38,12 @@ def test_wait_returns_only_once_the_leaf_has_what_the_hub_has(fleet, hubsync, re
     assert fleet.leaves["a"].get(made) is None
 
 
+def test_wait_does_not_call_an_object_absent_before_a_hub_service_has_started(fleet, hubsync, reader):
+    fleet.hub.apply(rule("web", fleet.namespace))
+    web = ("placementrule/web", "-n", fleet.namespace, "--kubeconfig", str(fleet.hub.kubeconfig))
+    assert "the hub service is not in sync" in hubsync("wait", *web, "--timeout=0", status=1).out
+
+
 def test_verify_finds_every_sort_of_difference(fleet, hubsync, reader):
     fleet.hub.install_crds([crd for crd in yaml.safe_load_all(hubsync("crds").out) if crd])
     hub = fleet.start_hub()
