@@ -78,7 +78,7 @@ async def test_stuck_retries_and_a_backlog_leave_room_for_an_urgent_key():
         started[key[0]] += 1
         await asyncio.Event().wait()
 
-    queue = WorkQueue(work)
+    queue = WorkQueue(work, concurrency=32)
     async with running(queue):
         for lane in (Lane.RETRY, Lane.BULK, Lane.URGENT):
             for number in range(100):
@@ -103,7 +103,7 @@ async def test_concurrency_shrinks_under_congestion_and_grows_back(monkeypatch):
         await settle()
         return len(busy)
 
-    queue = WorkQueue(work, congested=lambda: congested)
+    queue = WorkQueue(work, concurrency=32, congested=lambda: congested)
     for key in range(500):
         queue.add(key, Lane.URGENT)
     async with running(queue):
