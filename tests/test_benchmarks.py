@@ -53,7 +53,6 @@ def test_a_target_is_judged_by_the_medians(rule, bound, cells):
 
 
 def test_the_report_replaces_only_what_is_between_its_markers(tmp_path):
-    pytest.importorskip("matplotlib")
     page = tmp_path / "page.md"
     page.write_text(f"before\n{report.BEGIN}\nstale\n{report.END}\nafter\n")
     Results("sync", 1, "a machine", [Row("A path", "s", "floor", "within", 2, [3], [1])]).save(tmp_path)
