@@ -116,6 +116,7 @@ async def _until_signalled(
             metrics.set_ready(False)
             task.cancel()
 
+    asyncio.get_running_loop().set_exception_handler(_on_loop_error)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop, number)
     try:
@@ -129,6 +130,13 @@ async def _until_signalled(
         error = _gravest(raised)
         if not (last_resort.is_alive() and isinstance(error, asyncio.CancelledError | HubsyncError)):
             raise error from error.__cause__
+
+
+def _on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop calls it fatal when a request is cancelled just as its TLS handshake ends. Nothing is lost."""
+    closed = str(context.get("exception")).endswith("the handler is closed")
+    if not (closed and context["message"] == "Fatal error on SSL protocol"):
+        loop.default_exception_handler(context)
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -36,6 +36,26 @@ supervise.serve(main, metrics_address=sys.argv[1])
 """
 
 
+# The race cannot be had on demand, so this is uvloop's report of it.
+LOOP_ERRORS = """
+import asyncio
+from hubsync.runtime import supervise
+
+async def main():
+    for cause in ("unable to perform operation on <TCPTransport closed=True>; the handler is closed", "a bug"):
+        context = {"message": "Fatal error on SSL protocol", "exception": RuntimeError(cause)}
+        asyncio.get_running_loop().call_exception_handler(context)
+
+supervise.serve(main, metrics_address=None)
+"""
+
+
+def test_a_request_cancelled_as_its_handshake_ends_is_not_logged_as_a_bug_is():
+    done = subprocess.run([sys.executable, "-c", LOOP_ERRORS], capture_output=True, text=True, check=True)
+    (line,) = done.stderr.splitlines()
+    assert "RuntimeError: a bug" in line
+
+
 class Outage(HubsyncError):
     pass
 
