@@ -57,6 +57,8 @@ class Finalizers:
 
     def want(self, key: Key, kind: Kind, resource: Resource, metadata: Json, on: bool, lane: Lane) -> None:
         """Say, for the object as it was just seen, whether our finalizer belongs on it."""
+        if lane is Lane.URGENT and self._uncommitted(key):
+            self._queue.give_way()
         have = metadata.get("finalizers") or ()
         if _wanted(kind, have, on) == list(have):
             self.drop(key)

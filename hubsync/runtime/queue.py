@@ -15,11 +15,13 @@ from hubsync.runtime.supervise import together
 K = TypeVar("K", bound=Hashable)
 
 # etcd commits concurrent writes together, and gains little past this many.
-_WORKERS = 64
+_WORKERS = 128
 # One worker in this many is kept for URGENT, and as many may work on RETRY.
 _SHARE = 8
 # The fewest workers with which each lane still has one that the lanes below cannot take.
 _FEWEST_WORKERS = 3
+# Each request in flight delays everyone's at the server. For this long after live work, BULK has one share only.
+_GIVING_WAY_SECONDS = 2.0
 # Time for one halving to show in the server's answers, before the next.
 _HALVING_SECONDS = 1.0
 # An urgent key that has waited this long is part of a flood, which the next lone edit must not queue behind.
@@ -50,6 +52,7 @@ class WorkQueue(Generic[K]):
         self._congested = congested
         self._concurrency = self._limit = concurrency
         self._halved_at = -_HALVING_SECONDS
+        self._giving_way_until = 0.0
         self._waiting: dict[K, Lane] = {}
         # A promoted key stays in its old lane too; only the entry that agrees with _waiting counts.
         self._lanes: list[deque[K]] = [deque() for _ in Lane]
@@ -72,7 +75,12 @@ class WorkQueue(Generic[K]):
             self._lanes[lane].append(key)
             if lane is Lane.URGENT:
                 self._urgent_since.append(time.monotonic())
+                self.give_way()
             self._wake()
+
+    def give_way(self) -> None:
+        """Someone is waiting on the same server, and more is likely to follow."""
+        self._giving_way_until = time.monotonic() + _GIVING_WAY_SECONDS
 
     async def run(self) -> None:
         """Work until cancelled, or until `work` raises. Keys that were cut short wait for the next run."""
@@ -119,6 +127,8 @@ class WorkQueue(Generic[K]):
         # RETRY goes first because it is capped: a long backlog would otherwise starve it.
         if retry < share and self._has_key(Lane.RETRY):
             return Lane.RETRY
+        if bulk >= share and time.monotonic() < self._giving_way_until:
+            return None
         return Lane.BULK if self._has_key(Lane.BULK) else None
 
     def _has_key(self, lane: Lane) -> bool:

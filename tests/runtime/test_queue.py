@@ -2,6 +2,7 @@ import asyncio
 import random
 from collections import Counter
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,6 +24,24 @@ async def running(queue):
 async def settle():
     for _ in range(100):
         await asyncio.sleep(0)
+
+
+def gated():
+    """Work that ends only when told to, and a way to end so much of it and count what is then running."""
+    gate, busy = asyncio.Semaphore(0), set()
+
+    async def work(key):
+        busy.add(key)
+        await gate.acquire()
+        busy.remove(key)
+
+    async def finish(count):
+        for _ in range(count):
+            gate.release()
+        await settle()
+        return len(busy)
+
+    return work, finish
 
 
 async def test_keys_run_once_in_the_order_of_their_best_lane():
@@ -88,20 +107,26 @@ async def test_stuck_retries_and_a_backlog_leave_room_for_an_urgent_key():
     assert len(queue) == 300
 
 
+async def test_a_backlog_gives_way_to_live_work_and_then_takes_its_workers_back(monkeypatch):
+    now = 0
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now))
+    work, finish = gated()
+
+    queue = WorkQueue(work, concurrency=32)
+    for key in range(500):
+        queue.add(key, Lane.BULK)
+    async with running(queue):
+        assert await finish(0) == 28
+        queue.add("edit", Lane.URGENT)
+        assert await finish(40) == 4
+        now = 60
+        assert await finish(1) == 28
+
+
 async def test_concurrency_shrinks_under_congestion_and_grows_back(monkeypatch):
     monkeypatch.setattr(module, "_HALVING_SECONDS", 0)
-    gate, busy, congested = asyncio.Semaphore(0), set(), True
-
-    async def work(key):
-        busy.add(key)
-        await gate.acquire()
-        busy.remove(key)
-
-    async def finish(count):
-        for _ in range(count):
-            gate.release()
-        await settle()
-        return len(busy)
+    work, finish = gated()
+    congested = True
 
     queue = WorkQueue(work, concurrency=32, congested=lambda: congested)
     for key in range(500):
