@@ -1,6 +1,6 @@
 """Names on their way to a worker: first asked of the database, in batches, then answered and queued.
 
-Payloads are held only here, and only so many that workers never wait for the database and memory stays small.
+A payload counts until its work ends. There are only so many that workers never wait and memory stays small.
 """
 
 import asyncio
@@ -66,32 +66,33 @@ class Backlog:
         elif (lane := self._lanes.get(key)) is None:
             return None
         self._to_ask[lane].pop(key, None)
-        self.take(key)
+        self._drop_answer(key)
         size = answer.wanted.size if answer.wanted else 0
         self._answers[key] = (answer, lane, size)
         self._ahead[lane] += _load(lane, size)
         return lane
 
-    def take(self, key: Key) -> Answer | None:
-        if key not in self._answers:
-            return None
-        answer, lane, size = self._answers.pop(key)
-        self._ahead[lane] -= _load(lane, size)
-        if self._to_ask[lane] and self._ahead[lane] <= 0.5:
-            self.wake.set()
-        return answer
+    def answer_for(self, key: Key) -> Answer | None:
+        return self._answers[key][0] if key in self._answers else None
 
     def remove(self, key: Key) -> Lane | None:
         if (lane := self._lanes.pop(key, None)) is None:
             return None
         self._retries -= lane is Lane.RETRY
         self._to_ask[lane].pop(key, None)
-        self.take(key)
+        self._drop_answer(key)
         if key in self.first:
             self.first.remove(key)
             if not self.first:
                 self.wake.set()
         return lane
+
+    def _drop_answer(self, key: Key) -> None:
+        if key in self._answers:
+            _, lane, size = self._answers.pop(key)
+            self._ahead[lane] -= _load(lane, size)
+            if self._to_ask[lane] and self._ahead[lane] <= 0.5:
+                self.wake.set()
 
     def _enter(self, key: Key, lane: Lane, first: bool) -> None:
         self.remove(key)

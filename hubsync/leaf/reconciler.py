@@ -195,7 +195,7 @@ class Reconciler:
         return copy.origin if copy else None
 
     async def _work(self, key: Key) -> None:
-        answer, inventory = self._backlog.take(key), self.inventories[key[0]]
+        answer, inventory = self._backlog.answer_for(key), self.inventories[key[0]]
         if answer is None:
             return
         before = inventory.copies.get(key)
