@@ -71,7 +71,7 @@ class Bare:
         return await self._body(*await self._open(method, path, data, kind, accept))
 
     async def apply(self, path: str, obj: Any) -> bytes:
-        path += "?fieldManager=bench&force=true"
+        path += "?fieldManager=bench&force=true&fieldValidation=Ignore"
         return await self.send("PATCH", path, obj, "application/apply-patch+yaml", METADATA)
 
     async def merge(self, path: str, change: Any) -> bytes:

@@ -154,7 +154,8 @@ class Kube:
         request = _about(
             "PATCH", "patch", resource, metadata.get("namespace", ""), metadata["name"], subresource
         )
-        request.path += _write_query(dry_run, quote(manager, safe="")) + "&force=true"
+        # Validation would parse the body again to warn of repeated keys. An apply refuses unknown fields anyway.
+        request.path += _write_query(dry_run, quote(manager, safe="")) + "&force=true&fieldValidation=Ignore"
         request.body, request.content_type = wire.encode_for_apply(obj), "application/apply-patch+yaml"
         return await self._object(request)
 

@@ -55,6 +55,11 @@ async def test_any_text_survives_an_apply(kube, cluster):
     assert cluster.get(made)["data"] == {"all": text, "ascii": "a\x7fb"}
 
 
+async def test_an_apply_refuses_a_field_that_the_server_does_not_know(kube):
+    misspelt = config_map("misspelt", "default") | {"dta": {"a": "b"}}
+    assert "dta: field not declared" in str(await refusal(kube.apply(CONFIGMAPS, misspelt)))
+
+
 async def test_only_a_change_to_an_immutable_field_counts_as_immutable(kube):
     def workload(kind, label="a", image="a", **spec):
         pod = {"containers": [{"name": "c", "image": image}]}
