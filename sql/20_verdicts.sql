@@ -19,6 +19,13 @@ BEGIN
     );
 END $$;
 
+-- It changes with what the copy should be.
+CREATE OR REPLACE FUNCTION hubsync.tag(digest bytea, patches jsonb, labels jsonb) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN CASE WHEN patches IS NULL THEN encode(digest, 'hex') ELSE md5(digest::text || patches::text || labels::text) END;
+END $$;
+
 -- A row for every leaf and object: always filter it by one or the other.
 --   present    the leaf should hold this version
 --   held       it must not touch its copy
@@ -36,9 +43,10 @@ SELECT
     w.placed,
     v.revision,
     CASE WHEN h.id IS NULL THEN o.payload ELSE h.payload END AS payload,
-    coalesce(h.digest, o.digest) AS digest,
+    x.digest,
     coalesce(h.size, o.size) AS size,
-    hubsync.patches(v.overrides, o.kind, o.name, l.name, l.labels) AS patches,
+    x.patches,
+    hubsync.tag(x.digest, x.patches, l.labels) AS tag,
     o.keep OR h.keep IS TRUE AS keep,
     s.name AS stage,
     s.ceiling,
@@ -75,6 +83,9 @@ CROSS JOIN LATERAL (
         CASE WHEN o.revision > s.ceiling THEN h.revision ELSE o.revision END AS revision,
         CASE WHEN p.revision > s.ceiling THEN q.overrides ELSE p.overrides END AS overrides
 ) v
+CROSS JOIN LATERAL (
+    SELECT coalesce(h.digest, o.digest) AS digest, hubsync.patches(v.overrides, o.kind, o.name, l.name, l.labels) AS patches
+) x
 CROSS JOIN LATERAL (
     -- Narrowing is not staged: both the staged and the current placement must allow it.
     SELECT hubsync.selects(p.leaves, p.selector, l.name, l.labels)

@@ -1,18 +1,19 @@
 -- The pull: all that a leaf learns about specs, from one snapshot.
 
--- What a leaf is told of one row: its id alone, unless it is placed there. The tag changes with what the copy should be.
-CREATE OR REPLACE FUNCTION hubsync.entry(v hubsync.verdicts, labels jsonb, whole boolean) RETURNS json
+-- What a leaf is told of one row: its id alone, unless it is placed there.
+-- It takes columns, since making a whole row of hubsync.verdicts would read and unpack its payload.
+CREATE OR REPLACE FUNCTION hubsync.entry(
+    verdict text, wanted boolean, id uuid, kind text, namespace text, name text, tag text, size bigint, stage text,
+    payload jsonb DEFAULT NULL, patches jsonb DEFAULT NULL
+) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN CASE
-        WHEN v.verdict = 'present' THEN json_build_array(
-            v.id, v.kind, v.namespace, v.name,
-            CASE WHEN v.patches IS NULL THEN encode(v.digest, 'hex') ELSE md5(v.digest::text || v.patches::text || labels::text) END,
-            v.size, v.stage IS NOT NULL,
-            CASE WHEN whole THEN v.payload END, CASE WHEN whole THEN v.patches END
+        WHEN verdict = 'present' THEN json_build_array(
+            id, kind, namespace, name, tag, size, stage IS NOT NULL, payload, CASE WHEN payload IS NOT NULL THEN patches END
         )
-        WHEN v.verdict = 'held' AND v.placed AND NOT v.hub_deleted THEN json_build_array(v.id, v.kind, v.namespace, v.name)
-        ELSE json_build_array(v.id)
+        WHEN verdict = 'held' AND wanted THEN json_build_array(id, kind, namespace, name)
+        ELSE json_build_array(id)
     END;
 END $$;
 
@@ -80,18 +81,25 @@ BEGIN
                 FROM hubsync.kinds k WHERE k.definition IS NOT NULL
             )
         ) INTO setup FROM hubsync.settings s;
-        SELECT json_agg(hubsync.entry(v, me.labels, false)) INTO changes
+        SELECT json_agg(hubsync.entry(
+            v.verdict, NOT v.hub_deleted, v.id, v.kind, v.namespace, v.name, v.tag, v.size, v.stage
+        )) INTO changes
         FROM hubsync.verdicts v WHERE v.leaf = me.name AND v.verdict IN ('present', 'held') AND v.placed;
     ELSIF revision < me.feed_head THEN
         -- The first few come whole, so that a lone edit takes one round trip.
         SELECT json_agg(entry) INTO changes FROM (
-            SELECT hubsync.entry(v, me.labels, row_number() OVER () <= 16) AS entry
+            SELECT hubsync.entry(
+                v.verdict, v.placed AND NOT v.hub_deleted, v.id, v.kind, v.namespace, v.name, v.tag, v.size, v.stage,
+                CASE WHEN row_number() OVER () <= 16 THEN v.payload END, v.patches
+            ) AS entry
             FROM hubsync.verdicts v WHERE v.leaf = me.name AND v.object_feed_revision > revision
         ) e;
         IF me.placements_revision > revision THEN
             FOR moved IN SELECT * FROM hubsync.placements_changed(me.name, me.labels, revision) LOOP
                 replaced := replaced || ARRAY(
-                    SELECT hubsync.entry(v, me.labels, false) FROM hubsync.verdicts v
+                    SELECT hubsync.entry(
+                        v.verdict, v.placed AND NOT v.hub_deleted, v.id, v.kind, v.namespace, v.name, v.tag, v.size, v.stage
+                    ) FROM hubsync.verdicts v
                     WHERE v.leaf = me.name AND v.namespace IN (moved.namespace, '') AND v.directive = moved.namespace
                         AND v.object_feed_revision + 0 <= revision AND (moved.staged OR NOT v.hub_deleted)
                 );
@@ -134,7 +142,10 @@ BEGIN
             FROM spec.objects o WHERE o.id = (a.q ->> 3)::uuid AND o.kind = a.q ->> 0 LIMIT 1
         ) c ON true
         LEFT JOIN LATERAL (
-            SELECT v.verdict, v.keep, v.hub_updated_at, hubsync.entry(v, me.labels, true) AS entry
+            SELECT v.verdict, v.keep, v.hub_updated_at, hubsync.entry(
+                v.verdict, v.placed AND NOT v.hub_deleted, v.id, v.kind, v.namespace, v.name, v.tag, v.size, v.stage,
+                v.payload, v.patches
+            ) AS entry
             FROM (
                 SELECT a.q ->> 1, a.q ->> 2, true, c.named
                 UNION ALL SELECT c.namespace, c.name, false, true WHERE NOT c.named

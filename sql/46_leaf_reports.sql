@@ -18,8 +18,7 @@ BEGIN
             (SELECT h.generation FROM history.objects h WHERE h.id = id AND h.kind = v.kind AND h.revision = v.revision),
             (SELECT o.generation FROM spec.objects o WHERE o.id = id AND o.kind = v.kind)
         ) INTO revision, generation
-        FROM hubsync.verdicts v JOIN hubsync.leaves l ON l.name = v.leaf
-        WHERE v.leaf = leaf AND v.id = id AND hubsync.entry(v, l.labels, false) ->> 4 = tag;
+        FROM hubsync.verdicts v WHERE v.leaf = leaf AND v.id = id AND v.verdict = 'present' AND v.tag = tag;
     END IF;
 END $$;
 

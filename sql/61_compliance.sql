@@ -24,11 +24,11 @@ SELECT c.id, c.namespace, c.name, c.leaf, c.local, hubsync.worst(c.clusters, c.c
     c.clusters, c.compliant, c.non_compliant, c.pending, c.clusters - c.compliant - c.non_compliant - c.pending AS unknown,
     c.revision, c.generation, s.tag AS digest,
     c.local OR EXISTS (
-        SELECT FROM hubsync.verdicts v JOIN hubsync.leaves l ON l.name = v.leaf
-        WHERE v.leaf = c.leaf AND v.kind = 'Policy' AND v.id = c.id AND (
-            hubsync.entry(v, l.labels, false) ->> 4 = s.tag
+        SELECT FROM hubsync.verdicts v
+        WHERE v.leaf = c.leaf AND v.kind = 'Policy' AND v.id = c.id AND v.verdict = 'present' AND (
+            v.tag = s.tag
             -- An edit of placement alone does not rewrite the copy.
-            OR v.verdict = 'present' AND v.patches IS NULL AND v.revision = v.hub_revision
+            OR v.patches IS NULL AND v.revision = v.hub_revision
                 AND c.generation = (SELECT o.generation FROM spec.objects o WHERE o.id = v.id AND o.kind = v.kind)
         )
         OFFSET 0  -- or it may be hashed for every leaf and policy, to answer for one

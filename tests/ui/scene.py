@@ -78,8 +78,8 @@ class Scene(Bench):
             """
             WITH s AS (
                 INSERT INTO hubsync.policy_states (leaf, namespace, name, id, local, tag, revision, states)
-                SELECT v.leaf, v.namespace, v.name, v.id, false, hubsync.entry(v, l.labels, false) ->> 4, v.revision, ''
-                FROM hubsync.verdicts v JOIN hubsync.leaves l ON l.name = v.leaf
+                SELECT v.leaf, v.namespace, v.name, v.id, false, v.tag, v.revision, ''
+                FROM hubsync.verdicts v
                 WHERE v.kind = 'Policy' AND v.verdict = 'present' AND v.leaf IN (SELECT leaf FROM hubsync.report_kinds)
                 RETURNING *
             )
