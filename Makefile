@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each worker runs its own servers, about 1 GB in all.
 WORKERS ?= 2
+# As an installed wheel is. Under PYTHONDONTWRITEBYTECODE, each start of a service would compile it again.
+COMPILE := $(BIN)/python -m compileall -q hubsync benchmarks
 
 .PHONY: demo test lint bench chaos
 
@@ -10,6 +12,7 @@ demo: .venv/.installed-sandbox
 	$(BIN)/hubsync demo $(ARGS)
 
 test: .venv/.installed-dev
+	@$(COMPILE)
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
 
 lint: .venv/.installed-dev
@@ -19,6 +22,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.installed-bench
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/.installed-dev
