@@ -95,7 +95,8 @@ class Applier:
         job.fingerprint = fingerprint(kind, job.desired)
         metadata = job.desired["metadata"]
         if copy is None:
-            return await self._create(job)
+            async with self._namespaces.entering(metadata.get("namespace", "")):
+                return await self._create(job)
         if kind.create_only:
             return await self._succeed(job, copy)
         if (copy.namespace, copy.name) != (metadata.get("namespace", ""), metadata["name"]):

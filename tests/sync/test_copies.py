@@ -26,6 +26,17 @@ def job(fleet, image):
     return obj("batch/v1", "Job", "job", fleet.namespace, spec={"template": {"spec": pod}})
 
 
+def test_one_creation_finds_a_namespace_missing_for_all(fleet):
+    made = [fleet.hub.apply(rule(f"r{number}", fleet.namespace)) for number in range(40)]
+    fleet.start_hub()
+    eventually(lambda: all("finalizers" in fleet.hub.get(each)["metadata"] for each in made))
+    leaf = fleet.leaves["a"]
+    before = leaf.writes()
+    fleet.start_leaf("a")
+    eventually(lambda: all(leaf.get(each) for each in made))
+    assert (leaf.writes() - before)["placementrules"] == len(made) + 1
+
+
 def test_drift_in_our_fields_is_undone_and_others_fields_stay(fleet, leaf):
     spec = {"clusterReplicas": 1, "clusters": [{"name": "x"}]}
     made = fleet.hub.apply(rule("r", fleet.namespace, labels={"team": "a"}, **spec))
