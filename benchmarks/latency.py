@@ -72,7 +72,7 @@ async def one_by_one(timed: Callable[[Any], Awaitable[float]], items: list[Any])
 
 
 async def steadily(
-    work: Callable[[str], Awaitable[Any]], paths: list[str], rate: float, count: int
+    work: Callable[[Any], Awaitable[Any]], items: list[Any], rate: float, count: int
 ) -> list[Any]:
     """Each starts on time, however far behind the others are."""
     started = time.monotonic()
@@ -80,7 +80,7 @@ async def steadily(
     async with asyncio.TaskGroup() as tasks:
         for number in range(count):
             await asyncio.sleep(started + number / rate - time.monotonic())
-            running.append(tasks.create_task(work(paths[number % len(paths)])))
+            running.append(tasks.create_task(work(items[number % len(items)])))
     return [task.result() for task in running]
 
 
@@ -88,18 +88,43 @@ async def floor(rig: Rig, count: int) -> list[float]:
     """A hub write, a commit and a leaf apply, in a row from one client. The leaf must have the namespaces."""
 
     async def edit(number: int) -> float:
+        milliseconds = await _BareEditor(rig).edit(number)
+        await _check_arrived(rig, rig.workload.paths[number])
+        return milliseconds
+
+    await rig.calm()
+    return await one_by_one(edit, list(range(count)))
+
+
+async def floor_steadily(rig: Rig, rate: float, count: int) -> list[float]:
+    numbers = list(range(len(rig.workload.paths)))
+    samples = await steadily(_BareEditor(rig).edit, numbers, rate, count)
+    await _check_arrived(rig, rig.workload.paths[(count - 1) % len(numbers)])
+    return samples
+
+
+class _BareEditor:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._committing = asyncio.Lock()
+        # What gathers during one commit goes in the next.
+        self._rows: dict[str, tuple[str, str, str, bytes]] = {}
+
+    async def edit(self, number: int) -> float:
+        rig = self._rig
         path, obj, value = rig.workload.paths[number], rig.workload.objects[number], next(_values)
         obj = obj | {"spec": obj["spec"] | {"clusterReplicas": value}}
         started = time.perf_counter()
         written = orjson.loads(await rig.api[rig.hub].merge(path, {"spec": {"clusterReplicas": value}}))
-        await rig.db.execute(
-            floors.UPSERT, [written["metadata"]["uid"]], [path], [orjson.dumps(obj).decode()], [b""]
-        )
+        self._rows[path] = (written["metadata"]["uid"], path, orjson.dumps(obj).decode(), b"")
+        async with self._committing:
+            if path in self._rows:
+                rows, self._rows = self._rows.values(), {}
+                await rig.db.execute(floors.UPSERT, *zip(*rows, strict=True))
         await rig.api[rig.leaf].apply(path, obj)
-        seconds = time.perf_counter() - started
-        copy = orjson.loads(await rig.api[rig.leaf].send("GET", path))
-        check(copy["spec"] == obj["spec"], "the floor's edit reached the leaf")
-        return 1000 * seconds
+        return 1000 * (time.perf_counter() - started)
 
-    await rig.calm()
-    return await one_by_one(edit, list(range(count)))
+
+async def _check_arrived(rig: Rig, path: str) -> None:
+    hub, leaf = [orjson.loads(await api.send("GET", path))["spec"] for api in rig.api.values()]
+    check(leaf == hub, "the floor's edit reached the leaf")

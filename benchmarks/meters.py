@@ -3,8 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,24 @@ def cpu_seconds(pid: int) -> float:
         return time.clock_gettime((~pid << 3) | 2)  # The id that clock_getcpuclockid(3) gives on Linux.
     except OSError:
         return 0.0  # An autovacuum worker has finished.
+
+
+@contextmanager
+def cpu_spent(parts: dict[str, Sequence[Process]]) -> Iterator[dict[str, float]]:
+    """Filled in when the block ends. A part with no processes stands for this one."""
+    before = {name: _cpu_of(members) for name, members in parts.items()}
+    spent: dict[str, float] = {}
+    yield spent
+    spent.update({name: _cpu_of(members) - before[name] for name, members in parts.items()})
+
+
+def _cpu_of(processes: Sequence[Process]) -> float:
+    """With their children, ended or not."""
+    if not processes:
+        return time.process_time()
+    running = [each for each in processes if each.running]
+    ended = sum(sum(psutil.Process(each.pid).cpu_times()[2:4]) for each in running)
+    return ended + sum(cpu_seconds(member.pid) for each in running for member in family(each))
 
 
 def peak_megabytes(process: Process) -> float:

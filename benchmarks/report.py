@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -61,7 +62,29 @@ def table(groups: list[Results]) -> str:
         if results.error:
             remarks.append(f"- `{results.group}` **failed**: {results.error}")
     remarks += [f"- Measured on {each}." for each in dict.fromkeys(results.machine for results in groups)]
-    return "\n".join([*lines, "", *remarks])
+    return "\n".join([*lines, "", *remarks, *_profiles(groups)])
+
+
+def _profiles(groups: list[Results]) -> list[str]:
+    runs = defaultdict(list)
+    for path, who, spent in (profile for results in groups for profile in results.profiles):
+        runs[path, who].append(spent)
+    if not runs:
+        return []
+    paths = list(dict.fromkeys(path for path, _ in runs))
+    parts = list(dict.fromkeys(part for samples in runs.values() for part in samples[0]))
+    lines = [
+        "",
+        f"| CPU seconds, medians | Contender | {' | '.join(parts)} |",
+        "|---" * (2 + len(parts)) + "|",
+    ]
+    for path, who in sorted(runs, key=lambda pair: paths.index(pair[0])):
+        samples = runs[path, who]
+        cells = (
+            f"{median(each[part] for each in samples):.1f}" if part in samples[0] else "" for part in parts
+        )
+        lines.append(f"| {path} | {who} | {' | '.join(cells)} |")
+    return lines
 
 
 def publish(groups: list[Results], page: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
@@ -53,6 +54,10 @@ class Row:
         return None if self.allowed is None else median(self.ours) <= self.allowed
 
 
+# One run of a path: its title, the contender, and the CPU seconds that each sort of process took.
+Profile = tuple[str, str, dict[str, float]]
+
+
 @dataclass
 class Results:
     group: str
@@ -60,6 +65,7 @@ class Results:
     machine: str
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    profiles: list[Profile] = field(default_factory=list)
     error: str = ""
 
     def save(self, folder: Path) -> None:
@@ -104,6 +110,9 @@ class Bench:
             row.theirs.append(theirs)
         beside = "" if theirs is None else f", {against} {theirs:.4g}"
         print(f"  {title}: {ours:.4g} {unit}{beside}", file=sys.stderr)
+
+    def profile(self, workload: str, profiles: Iterable[Profile]) -> None:
+        self.results.profiles += [(f"{workload}: {path}", who, spent) for path, who, spent in profiles]
 
     def note(self, text: str) -> None:
         self.results.notes.append(text)

@@ -5,8 +5,8 @@ import shutil
 import sys
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,7 @@ import orjson
 
 from benchmarks import floors, meters
 from benchmarks.bare import Bare, Refused, each
+from benchmarks.results import Profile
 from benchmarks.workloads import Workload
 from hubsync.sandbox import Cluster, Etcd, Fleet, Postgres, Process, Proxy, Sandbox, Service, start_all
 from hubsync.sandbox.postgres import database_of
@@ -47,6 +48,7 @@ class Rig:
         self.width = 0
         # Writes that the benchmark itself makes while a contender works.
         self.own_writes = 0
+        self.profiles: list[Profile] = []
         self._etcd_api = Bare(self.etcd.port)
         self._image = box.folder("image") / "data"
         self._ports = {server: server.port for server in (self.postgres, *self.clusters)}
@@ -107,6 +109,20 @@ class Rig:
             )
         )
         await self.calm()
+
+    @contextmanager
+    def profiled(self, path: str, *workers: Process) -> Iterator[None]:
+        """Adds to `profiles`. With no workers, the benchmark's own process is the floor."""
+        parts = {
+            "Itself": workers,
+            "API servers": self.clusters,
+            "etcd": [self.etcd],
+            "Postgres": [self.postgres],
+        }
+        with meters.cpu_spent(parts) as spent:
+            yield
+        name = workers[0].name.partition("-")[0] if workers else "floor"
+        self.profiles.append((path, name if name in ("floor", "kopf") else "hubsync", spent))
 
     async def calm(self) -> None:
         servers = (self.etcd, *self.clusters, *self._workers)

@@ -66,9 +66,10 @@ async def cold_mirror(rig: Rig, worker: Process, table: str, writes_each: int = 
 
     count = len(rig.workload.objects)
     goal = await rig.writes() + count * writes_each
-    started = time.time()
-    worker.start()
-    finalizers = await rig.last_write(goal, guarded, "all finalizers", worker) - started
+    with rig.profiled("cold mirror", worker):
+        started = time.time()
+        worker.start()
+        finalizers = await rig.last_write(goal, guarded, "all finalizers", worker) - started
     rows = await committed(rig, worker, count, table) - started
     cpu = meters.cpu_seconds(worker.pid)
     meters.alive(worker)
@@ -102,9 +103,10 @@ async def cold_leaf(rig: Rig, worker: Process) -> float:
 
     await rig.calm()
     goal = await rig.writes() + count
-    started = time.time()
-    worker.start()
-    seconds = await rig.last_write(goal, copied, "all copies", worker) - started
+    with rig.profiled("cold leaf", worker):
+        started = time.time()
+        worker.start()
+        seconds = await rig.last_write(goal, copied, "all copies", worker) - started
     await check_copies(rig)
     return seconds
 
@@ -125,9 +127,10 @@ async def leaf_restart(rig: Rig, leaf: Process) -> tuple[float, int]:
     check(await rig.db.fetchval("select holder is null from hubsync.leaf_states"), "the leaf has signed off")
     before = rig.leaf.writes().total()
     await rig.calm()
-    started = time.time()
-    await leaf_caught_up(rig, leaf.start())
-    seconds = time.time() - started
+    with rig.profiled("leaf restart", leaf):
+        started = time.time()
+        await leaf_caught_up(rig, leaf.start())
+        seconds = time.time() - started
     await rig.calm()
     return seconds, rig.leaf.writes().total() - before
 

@@ -29,6 +29,7 @@ def test_a_group_runs_and_is_saved_though_the_one_before_it_failed(tmp_path):
     assert not fanout.error, done.stderr
     assert fanout.rows[0].ratio > 0
     assert "| One edit pulled and acknowledged by 3 leaves |" in done.stdout
+    assert "| Fan-out: 5 edits | floor |" in done.stdout
     assert "`wide` **failed**" in done.stdout
     assert "at scale 0.003" in done.stdout
 

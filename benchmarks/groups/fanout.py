@@ -1,6 +1,7 @@
 """One edit pulled and acknowledged by 1,000 leaves, and what they cost Postgres when idle."""
 
 import asyncio
+import itertools
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from statistics import median
@@ -28,7 +29,7 @@ async def run(bench: Bench) -> None:
     postgres = Postgres(bench.box, max_connections=count + 20)
     url = store.migrated(bench.box, postgres)
     urls = await crowd.register(url, count)
-    floors = await _floor(bench, url, urls)
+    floors = await _floor(bench, postgres, url, urls)
     async with store.writing(url) as writer:
         await writer.put(*workloads.rules(100).objects)
         async with crowd.following(urls) as countdown:
@@ -41,7 +42,7 @@ async def run(bench: Bench) -> None:
                 check(await writer.db.fetchval(current) == count, "every leaf acknowledged the edit")
                 return took
 
-            for ours, floor in zip(await _medians(bench, edit), floors, strict=True):
+            for ours, floor in zip(await _medians(bench, postgres, "hubsync", edit), floors, strict=True):
                 bench.add(
                     f"One edit pulled and acknowledged by {count:,} leaves", "ms", ours, floor, within=3
                 )
@@ -52,16 +53,24 @@ async def run(bench: Bench) -> None:
                 bench.add(f"Postgres memory under {count:,} idle leaves", "MB", memory)
 
 
-async def _medians(bench: Bench, edit: Callable[[int], Awaitable[float]]) -> list[float]:
+async def _medians(
+    bench: Bench, postgres: Postgres, who: str, edit: Callable[[int], Awaitable[float]]
+) -> list[float]:
     """The first edits prepare each connection's statements, and are not counted."""
-    samples = []
-    for value in range(2, 2 + EDITS * (bench.runs + 1)):
-        await asyncio.sleep(GAP)
-        samples.append(await edit(value))
-    return [median(samples[start : start + EDITS]) for start in range(EDITS, len(samples), EDITS)]
+    medians, profiles, values = [], [], itertools.count(2)
+    for _ in range(bench.runs + 1):
+        samples = []
+        with meters.cpu_spent({"Itself": [], "Postgres": [postgres]}) as spent:
+            for _ in range(EDITS):
+                await asyncio.sleep(GAP)
+                samples.append(await edit(next(values)))
+        medians.append(median(samples))
+        profiles.append((f"{EDITS} edits", who, spent))
+    bench.profile("Fan-out", profiles[1:])
+    return medians[1:]
 
 
-async def _floor(bench: Bench, url: str, urls: list[str]) -> list[float]:
+async def _floor(bench: Bench, postgres: Postgres, url: str, urls: list[str]) -> list[float]:
     countdown = crowd.Countdown(len(urls))
     async with AsyncExitStack() as stack:
 
@@ -97,4 +106,4 @@ async def _floor(bench: Bench, url: str, urls: list[str]) -> list[float]:
         await owner.execute(FLOOR_TABLES)
         await owner.execute("insert into cursors select generate_series(0, $1 - 1)", len(urls))
         await each(range(len(urls)), follow, crowd.LOGINS)
-        return await _medians(bench, edit)
+        return await _medians(bench, postgres, "floor", edit)

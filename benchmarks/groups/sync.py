@@ -45,6 +45,8 @@ async def run(bench: Bench) -> None:
             (f"at {RATE} edits a second, p99", meters.p99(ours.stream), 25),
         ):
             bench.add(f"Edit to copy, {title}", "ms", figure, floor.edit, "floor's median", within=bound)
+        title = f"Edit to copy, at {RATE} edits a second, p99, beside the floor at that rate"
+        bench.add(title, "ms", meters.p99(ours.stream), meters.p99(floor.stream))
         bench.add(f"Cold leaf, {count:,} objects", "s", ours.leaf, floor.leaf, within=1.25)
         bench.add("Leaf memory", "MB", ours.leaf_memory, most=150)
         bench.add("Leaf restart, nothing changed", "s", ours.leaf_restart, floor.listing, within=2)
@@ -52,6 +54,7 @@ async def run(bench: Bench) -> None:
         bench.add(f"Deleting {count:,} on the hub", "s", ours.delete, floor.delete, within=1.25)
         bench.add("Idle hub service", "% of a core", ours.hub_idle, most=1)
         bench.add("Idle leaf service", "% of a core", ours.leaf_idle, most=1)
+    bench.profile(f"{count:,} rules", rig.profiles)
 
 
 async def _ours(rig: Rig, size: SimpleNamespace) -> SimpleNamespace:
@@ -65,7 +68,8 @@ async def _ours(rig: Rig, size: SimpleNamespace) -> SimpleNamespace:
         got.leaf_restart, got.leaf_writes = await steps.leaf_restart(rig, leaf)
         async with latency.stopwatch(rig) as watch:
             got.lone = await latency.one_by_one(watch.edit, paths[: size.lone])
-            got.stream = await latency.steadily(watch.edit, paths, RATE, size.stream)
+            with rig.profiled(f"{size.stream:,} sustained edits", hub, leaf):
+                got.stream = await latency.steadily(watch.edit, paths, RATE, size.stream)
         await steps.check_copies(rig)
         await rig.calm()
         got.hub_idle, got.leaf_idle = await asyncio.gather(
@@ -89,6 +93,8 @@ async def _floor(rig: Rig, size: SimpleNamespace) -> SimpleNamespace:
         got.leaf = await steps.cold_leaf(rig, rig.floor("leaf"))
         got.listing = await steps.bare_list(rig)
         got.edit = median(await latency.floor(rig, size.lone // 2))
+        with rig.profiled(f"{size.stream:,} sustained edits"):
+            got.stream = await latency.floor_steadily(rig, RATE, size.stream)
         got.delete = await steps.delete_all(rig, None)
     return got
 

@@ -6,7 +6,7 @@ import os
 import time
 from pathlib import Path
 
-from benchmarks import steps, workloads
+from benchmarks import meters, steps, workloads
 from benchmarks.bare import each
 from benchmarks.results import Bench
 from benchmarks.rig import Rig
@@ -45,7 +45,9 @@ async def _case(
         for _ in range(bench.runs):
             async with rig.fresh():
                 ours = await _mirror(rig, rig.service("hub"), steps.OURS, churn)
-                our_leaf = rig.leaf and await steps.cold_leaf(rig, rig.service("leaf"))
+                if rig.leaf:
+                    our_leaf = await steps.cold_leaf(rig, leaf := rig.service("leaf"))
+                    leaf_memory = meters.peak_megabytes(leaf)
             async with rig.fresh():
                 floor = await _mirror(rig, rig.floor("mirror"), steps.PEERS, churn)
                 floor_leaf = rig.leaf and await steps.cold_leaf(rig, rig.floor("leaf"))
@@ -54,6 +56,8 @@ async def _case(
             bench.add(f"{title}: hub memory", "MB", ours.megabytes, floor.megabytes)
             if rig.leaf:
                 bench.add(f"{title}: cold leaf", "s", our_leaf, floor_leaf, within=1.25)
+                bench.add(f"{title}: leaf memory", "MB", leaf_memory)
+        bench.profile(title, rig.profiles)
 
 
 async def _mirror(rig: Rig, worker: Process, table: str, churn: bool) -> steps.Mirrored:
