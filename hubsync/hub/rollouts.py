@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from dataclasses import dataclass
 
 from hubsync.runtime.log import log
@@ -18,6 +19,8 @@ _POLL_SECONDS = 0.25
 _UNUSED_POLL_SECONDS = 2.0
 # With many leaves or rollouts, gates are looked at less often, so as to take about a fifth of one backend.
 _REST_PER_WORK = 4
+# The work is that of the quickest of this many looks. One that met a stage's burst of pulls was slow only by waiting.
+_LOOKS = 3
 
 
 @dataclass(slots=True)
@@ -32,6 +35,7 @@ class _Edits:
 async def keep_rolling(term: Term, db: Database) -> None:
     await rollouts.resume(db, term)
     seen = None
+    took = deque[float](maxlen=_LOOKS)
     # With the edits that no rollout has taken yet, if any are known of.
     watched: dict[str, _Edits | None] = {}
     while True:
@@ -53,9 +57,8 @@ async def keep_rolling(term: Term, db: Database) -> None:
             if step is None:
                 del watched[namespace]
         poll = _UNUSED_POLL_SECONDS if revision is None else _POLL_SECONDS
-        await asyncio.sleep(
-            max(poll, min((time.monotonic() - now) * _REST_PER_WORK, _MOST_GATHERING_SECONDS))
-        )
+        took.append(time.monotonic() - now)
+        await asyncio.sleep(max(poll, min(min(took) * _REST_PER_WORK, _MOST_GATHERING_SECONDS)))
 
 
 async def _step(term: Term, db: Database, namespace: str, settled: bool) -> str | None:
