@@ -20,7 +20,7 @@ from hubsync.store.feed import Key
 # How long one dry run's finding about a kind's webhooks is trusted.
 _PROBE_SECONDS = 60.0
 # While a list runs, each addition first waits this long for it: rows come first at the API server too.
-_YIELD_SECONDS = 1.0
+_YIELD_SECONDS = 4.0
 
 
 @dataclass(slots=True)
