@@ -13,6 +13,7 @@ import uvloop
 from benchmarks import report
 from benchmarks.groups import GROUPS
 from benchmarks.results import Bench, Results
+from hubsync.runtime.supervise import calm_collector
 from hubsync.sandbox import Sandbox
 
 HERE = Path(__file__).parent
@@ -78,6 +79,7 @@ def main() -> int:
         return 0
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    calm_collector()  # As in a service: this process runs the code of 1,000 leaves, and their floor.
     finished = [run_group(group, options) for group in groups]
     print(report.table(finished))
     return int(any(results.error for results in finished))

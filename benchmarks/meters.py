@@ -14,8 +14,8 @@ from benchmarks.results import WrongResult, check
 from hubsync.sandbox import Process, Sandbox
 from hubsync.sandbox.service import HUBSYNC
 
-# Several times what the slowest contender takes on the longest path.
-PATIENCE = 240.0
+# Twice what the longest path takes on a slow machine.
+PATIENCE = 480.0
 
 
 def family(process: Process) -> list[psutil.Process]:

@@ -6,6 +6,7 @@ To add a row, call `bench.add` once in each run. To add a group, name its module
 GROUPS = (
     "sync",
     "backlog",
+    "takeover",
     "fanout",
     "placement",
     "flip",
@@ -14,6 +15,7 @@ GROUPS = (
     "gates",
     "wide",
     "growth",
+    "largest",
     "fleet",
     "pages",
 )

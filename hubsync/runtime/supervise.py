@@ -88,12 +88,17 @@ async def together(*coroutines: Coroutine[Any, Any, object]) -> None:
         raise _gravest(BaseExceptionGroup("", errors))
 
 
-def serve(main: Callable[[], Awaitable[None]], *, metrics_address: str | None) -> None:
-    """Run a service until it fails, or until SIGTERM or SIGINT, which are a success."""
-    setup()
+def calm_collector() -> None:
+    """Once imports are done."""
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)
     gc.enable()
+
+
+def serve(main: Callable[[], Awaitable[None]], *, metrics_address: str | None) -> None:
+    """Run a service until it fails, or until SIGTERM or SIGINT, which are a success."""
+    setup()
+    calm_collector()
     # A thread, since what hangs may be the loop itself.
     last_resort = threading.Timer(_GRACE_SECONDS, os._exit, [0])
     last_resort.daemon = True
