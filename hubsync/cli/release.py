@@ -33,8 +33,8 @@ def release(
 
     Stop the service first. The objects stay, except those whose deletion waited for our finalizer.
     """
-    kinds = () if leaf else load_config(config_file, watch_namespace or "").kinds
-    namespaces = kinds[0].filter.watch_namespaces if kinds else ()
+    config = None if leaf else load_config(config_file, watch_namespace or "")
+    kinds, namespaces = (config.kinds, config.watch_namespaces) if config else ((), ())
     trace, what, role = (MARKERS, "markers", "leaf") if leaf else (FINALIZERS, "finalizers", "hub")
 
     async def run() -> None:

@@ -8,10 +8,9 @@ from hubsync.model.json import Json
 from hubsync.store import checkup
 from hubsync.store.connection import Database
 from hubsync.store.feed import PROTOCOL, Feed
-from hubsync.store.schema import State, read_schema
+from hubsync.store.schema import OLDEST_POSTGRES, State, read_schema
 from hubsync.store.url import DatabaseUrl
 
-_OLDEST_POSTGRES = 14
 # The end of a list says nothing that its start has not.
 _MOST_NAMED = 3
 _MIGRATE = 'run "hubsync db migrate" as the database\'s owner'
@@ -21,8 +20,8 @@ async def check_link(found: Findings, db: Database, url: DatabaseUrl) -> str:
     """Returns the user's name."""
     user, version, encrypted = await checkup.session(db)
     said = f"Postgres {version}, as {user}" + (", through a pooler" if db.pooled else "")
-    if version < _OLDEST_POSTGRES:
-        found.fail("database", said, f"use Postgres {_OLDEST_POSTGRES} or newer")
+    if version < OLDEST_POSTGRES:
+        found.fail("database", said, f"use Postgres {OLDEST_POSTGRES} or newer")
     else:
         found.ok("database", said)
     weak = [host for host in url.hosts if url.sslmode(host) != "verify-full"]

@@ -15,10 +15,8 @@ from hubsync.model.json import Json
 from hubsync.model.kinds import Kind
 from hubsync.model.reports import ReportedKind
 from hubsync.store.connection import connect
+from hubsync.store.roles import LEAF_PREFIX
 from hubsync.store.url import DatabaseUrl, parse_url
-
-# How the role of every leaf begins.
-_LEAF_ROLE = "hubsync_leaf_"
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Setup:
 
 async def examine(setup: Setup, role: str | None) -> Findings:
     url = parse_url(setup.database_url)
-    role = role or ("leaf" if url.parameters.get("user", "").startswith(_LEAF_ROLE) else "hub")
+    role = role or ("leaf" if url.parameters.get("user", "").startswith(LEAF_PREFIX) else "hub")
     config = setup.config() if role == "hub" else None
     found = Findings()
     async with AsyncExitStack() as stack:
@@ -89,8 +87,8 @@ async def _examine_database(
 async def _examine_hub(found: Findings, kube: client.Kube, user: str, config: Config) -> None:
     served = await cluster.check_kinds(found, kube, config.kinds)
     await cluster.check_own_crd(found, kube)
-    watched = config.kinds[0].filter.watch_namespaces if config.kinds else ()
-    await cluster.check_rights(found, kube, rbac.hub_rights(config.kinds, watched, _targets(served)), user)
+    rights = rbac.hub_rights(config.kinds, config.watch_namespaces, _targets(served))
+    await cluster.check_rights(found, kube, rights, user)
     patched = [kind for kind in config.kinds if kind.finalizer]
     await cluster.check_authors(found, kube, patched, served, user, creates=False)
 

@@ -41,6 +41,11 @@ class Config:
     decision_namespace: str
     identity: Literal["author", "leaf"]
 
+    @property
+    def watch_namespaces(self) -> tuple[str, ...]:
+        """Every kind has the same. Empty means all."""
+        return self.kinds[0].filter.watch_namespaces if self.kinds else ()
+
 
 def _shaped(pattern: str, expected: str) -> AfterValidator:
     def check(text: str) -> str:

@@ -19,7 +19,7 @@ from hubsync.model.errors import RefusedError
 from hubsync.store import roles
 from hubsync.store.connection import Database
 from hubsync.store.errors import Denied, StoreError, Unavailable
-from hubsync.store.schema import Schema, State, checksum, head, read_schema, sql_files
+from hubsync.store.schema import OLDEST_POSTGRES, Schema, State, checksum, head, read_schema, sql_files
 
 # How long to go on trying while other transactions are in the way.
 PATIENCE = 60.0
@@ -28,13 +28,13 @@ SCRIPT_DEADLINE = 3600.0
 # A lock timeout or a deadlock; or another run, in any database, made the same schema or role first.
 _CONTENDED = ("55P03", "40P01", "23505", "42710", "42P06", "42P07")
 
-_PREFLIGHT = """
+_PREFLIGHT = f"""
 do $$
 declare
     foreign_table text;
 begin
-    if current_setting('server_version_num')::int < 140000 then
-        raise 'hubsync needs Postgres 14 or later, and this is %', current_setting('server_version')
+    if current_setting('server_version_num')::int < {OLDEST_POSTGRES} * 10000 then
+        raise 'hubsync needs Postgres {OLDEST_POSTGRES} or later, and this is %', current_setting('server_version')
             using errcode = 'HS002';
     end if;
     if current_setting('server_encoding') <> 'UTF8' then

@@ -7,6 +7,7 @@ from base64 import b64encode
 
 from hubsync.store.connection import Database
 
+LEAF_PREFIX = "hubsync_leaf_"
 # Two processes of one leaf, a pooler's spare connections, and a few that a cut link has left behind.
 CONNECTION_LIMIT = 8
 # A live leaf speaks every few seconds. Without this, sessions left by cut links would use up the limit.
@@ -17,7 +18,7 @@ _SCRAM_ITERATIONS = 4096
 
 def new_name(leaf: str) -> str:
     """Roles are server-wide, and other databases may have a leaf of this name. At most 63 bytes."""
-    return f"hubsync_leaf_{leaf[:41].replace('-', '_')}_{secrets.token_hex(4)}"
+    return f"{LEAF_PREFIX}{leaf[:41].replace('-', '_')}_{secrets.token_hex(4)}"
 
 
 def _quoted(name: str) -> str:

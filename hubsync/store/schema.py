@@ -10,6 +10,8 @@ from hubsync import __version__
 from hubsync.model.errors import RefusedError
 from hubsync.store.connection import Database
 
+OLDEST_POSTGRES = 14
+
 
 class State(StrEnum):
     CURRENT = "current"
