@@ -1,5 +1,9 @@
 """A deletion is never lost, and happens once."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+
 from tests.faults.scene import GONE
 from tests.support import eventually, rule
 from tests.support.states import annotate
@@ -92,3 +96,18 @@ def test_a_copy_that_a_killed_leaf_never_reported_is_still_deleted(fleet, scene,
     leaf.start()
     scene.reach({"first": 1})
     eventually(scene.exceptions, {})
+
+
+def test_pruning_spares_a_tombstone_that_comes_back_to_life_meanwhile(fleet, scene):
+    scene.put({"web": 1})
+    hub = scene.start_hub(historyRetention="1s")
+    eventually(scene.rows, {"web": 1})
+    hub.stop()
+    fleet.sql("UPDATE spec.objects SET deleted = true, updated_at = now() - interval '1 day'")
+
+    with ThreadPoolExecutor() as pool, psycopg.connect(fleet.database_url) as reviving:
+        reviving.execute("UPDATE spec.objects SET deleted = false")
+        pruning = pool.submit(fleet.sql, "SELECT hubsync.hub_prune(100)")
+        eventually(lambda: fleet.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    pruning.result()
+    assert scene.rows() == {"web": 1}

@@ -20,6 +20,10 @@ def test_wait_returns_only_once_the_leaf_has_what_the_hub_has(fleet, hubsync, re
     assert hubsync("wait", *web, "--timeout=60s").out == "applied on 1 leaf\n"
     assert fleet.leaves["a"].get(made)["spec"] == {"clusterReplicas": 1}
     hubsync("wait", *place, "--timeout=60s")
+    fleet.add_leaf("absent")
+    assert [leaf for leaf, *_ in waiting(*web)] == ["absent"]
+    assert hubsync("wait", *web, "--leaf=a", "--timeout=60s").out == "applied on 1 leaf\n"
+    fleet.cli("leaf", "remove", "absent", "--yes")
     assert "not on the hub" in hubsync("wait", "placementrule/typo", *place, status=1).err
     assert "top hub" in hubsync("wait", "--kubeconfig", str(fleet.leaves["a"].kubeconfig), status=1).err
 
