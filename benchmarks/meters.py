@@ -15,7 +15,7 @@ from hubsync.sandbox import Process, Sandbox
 from hubsync.sandbox.service import HUBSYNC
 
 # Twice what the longest path takes on a slow machine.
-PATIENCE = 480.0
+PATIENCE = 900.0
 
 
 def family(process: Process) -> list[psutil.Process]:

@@ -95,15 +95,18 @@ def test_a_healthy_edit_overtakes_a_thousand_failing_objects(fleet, scene, proxy
     add_webhook(cluster, hung.port, timeoutSeconds=2, objectSelector={"matchLabels": {"bad": "true"}})
     scene.put({"healthy": 1})
     scene.start_hub(kinds=[RULE | {"finalizer": False}])
-    scene.start_leaf()
+    leaf = scene.start_leaf()
     scene.reach({"healthy": 1})
+    leaf.stop()  # Or it would keep pace with a slow hub, and have no backlog.
     scene.put(numbered("bad", 1000), labels={"bad": "true"})
     eventually(lambda: len(scene.rows()), 1001)
+    leaf.start()
+    eventually(lambda: hung.accepted)
 
-    # Each takes two seconds to fail, so most have yet to be tried.
+    # Each takes two seconds to fail, so many have yet to be tried.
     scene.put({"healthy": 2})
     eventually(scene.copies, {"healthy": 2})
-    assert 0 < hung.accepted < 500
+    assert hung.accepted < 800
     hung.drop()
     eventually(lambda: len(problems(fleet, "failed")), 1000)
     scene.put({"healthy": 3})

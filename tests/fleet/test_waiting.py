@@ -23,7 +23,7 @@ def test_wait_returns_only_once_the_leaf_has_what_the_hub_has(fleet, hubsync, re
     fleet.add_leaf("absent")
     assert [leaf for leaf, *_ in waiting(*web)] == ["absent"]
     assert hubsync("wait", *web, "--leaf=a", "--timeout=60s").out == "applied on 1 leaf\n"
-    fleet.cli("leaf", "remove", "absent", "--yes")
+    fleet.cli("leaf", "remove", "absent")
     assert "not on the hub" in hubsync("wait", "placementrule/typo", *place, status=1).err
     assert "top hub" in hubsync("wait", "--kubeconfig", str(fleet.leaves["a"].kubeconfig), status=1).err
 
