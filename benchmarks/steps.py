@@ -1,6 +1,7 @@
 """The timed paths. hubsync, its peer and its floors are all timed, and checked, by the same code."""
 
 import time
+from statistics import median
 from typing import NamedTuple
 
 import orjson
@@ -13,6 +14,8 @@ from hubsync.model.json import Json
 from hubsync.sandbox import Cluster, Process
 
 OURS, PEERS = "spec.objects", "mirror"
+# A restart is so short that one garbage collection in the API server doubles it, so each run takes several.
+RESTARTS = 3
 
 
 class Mirrored(NamedTuple):
@@ -78,18 +81,22 @@ async def cold_mirror(rig: Rig, worker: Process, table: str, writes_each: int = 
 
 
 async def restart(rig: Rig, worker: Process, table: str, edits: int) -> float:
+    return median([await _restart(rig, worker, table, edits, 2 + turn) for turn in range(RESTARTS)])
+
+
+async def _restart(rig: Rig, worker: Process, table: str, edits: int, replicas: int) -> float:
     """The edits are spread over the list, and include its last object, so that all of it must be read."""
     await rig.calm()
     worker.stop()
     paths = sorted(rig.workload.paths, reverse=True)
     uids = []
     for path in paths[:: len(paths) // edits][:edits]:
-        answer = await rig.api[rig.hub].merge(path, {"spec": {"clusterReplicas": 2}})
+        answer = await rig.api[rig.hub].merge(path, {"spec": {"clusterReplicas": replicas}})
         uids.append(orjson.loads(answer)["metadata"]["uid"])
     await rig.calm()
     started = time.time()
     worker.start()
-    edited = f"{table} where id = any($1) and payload #>> '{{spec,clusterReplicas}}' = '2'"
+    edited = f"{table} where id = any($1) and payload #>> '{{spec,clusterReplicas}}' = '{replicas}'"
     seconds = await committed(rig, worker, edits, edited, uids) - started
     await check_rows(rig, table)
     return seconds
@@ -122,6 +129,11 @@ async def leaf_caught_up(rig: Rig, leaf: Process) -> None:
 
 async def leaf_restart(rig: Rig, leaf: Process) -> tuple[float, int]:
     """Seconds until it has compared everything, and its writes to the cluster."""
+    seconds, writes = zip(*[await _leaf_restart(rig, leaf) for _ in range(RESTARTS)], strict=True)
+    return median(seconds), sum(writes)
+
+
+async def _leaf_restart(rig: Rig, leaf: Process) -> tuple[float, int]:
     await leaf_caught_up(rig, leaf)
     leaf.stop()
     check(await rig.db.fetchval("select holder is null from hubsync.leaf_states"), "the leaf has signed off")
@@ -136,6 +148,10 @@ async def leaf_restart(rig: Rig, leaf: Process) -> tuple[float, int]:
 
 
 async def bare_list(rig: Rig) -> float:
+    return median([await _bare_list(rig) for _ in range(RESTARTS)])
+
+
+async def _bare_list(rig: Rig) -> float:
     await rig.calm()
     floor = rig.floor("listing")
     started = time.time()

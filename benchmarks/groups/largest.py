@@ -1,4 +1,4 @@
-"""That 100,000 rules get their finalizers and reach a leaf, and the leaf's memory. It is not timed, and runs once."""
+"""100,000 rules all the way to a leaf. It runs once, as it takes minutes and has no target to decide."""
 
 from benchmarks import meters, steps, workloads
 from benchmarks.results import Bench
@@ -10,9 +10,11 @@ async def run(bench: Bench) -> None:
     rig = await Rig(bench.box, workloads.rules(count)).load()
     async with rig.fresh():
         hub, leaf = rig.service("hub"), rig.service("leaf")
-        await steps.cold_mirror(rig, hub, steps.OURS)
-        await steps.cold_leaf(rig, leaf)
+        mirrored = await steps.cold_mirror(rig, hub, steps.OURS)
+        bench.add(f"Cold mirror of {count:,} rules, to all finalizers", "s", mirrored.finalizers)
+        bench.add(f"Cold leaf, {count:,} objects", "s", await steps.cold_leaf(rig, leaf))
         megabytes = meters.peak_megabytes(leaf)
-        _, writes = await steps.leaf_restart(rig, leaf)
+        seconds, writes = await steps.leaf_restart(rig, leaf)
+        bench.add(f"Leaf restart at {count:,} objects", "s", seconds)
         bench.add(f"Leaf restart at {count:,} objects, writes to its cluster", "writes", writes, most=0)
         bench.add(f"Leaf memory at {count:,} objects", "MB", max(megabytes, meters.peak_megabytes(leaf)))
