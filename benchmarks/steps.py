@@ -127,6 +127,17 @@ async def leaf_caught_up(rig: Rig, leaf: Process) -> None:
     await meters.until(lambda: rig.db.fetchval(probe), "the leaf to catch up", 0.02, leaf)
 
 
+async def _refresh_cache(rig: Rig) -> None:
+    """Makes the leaf's API server serve the next list from its cache, whoever asks.
+
+    On etcd 3.4 it does so only if the last write was to that kind. Otherwise it decodes every object anew.
+    """
+    path, obj = rig.workload.paths[0], rig.workload.objects[0]
+    spare = {**obj, "metadata": {"name": obj["metadata"]["name"] + "-spare"}}
+    await rig.api[rig.leaf].apply(f"{path}-spare", spare)
+    await rig.api[rig.leaf].delete(f"{path}-spare")
+
+
 async def leaf_restart(rig: Rig, leaf: Process) -> tuple[float, int]:
     """Seconds until it has compared everything, and its writes to the cluster."""
     seconds, writes = zip(*[await _leaf_restart(rig, leaf) for _ in range(RESTARTS)], strict=True)
@@ -137,8 +148,9 @@ async def _leaf_restart(rig: Rig, leaf: Process) -> tuple[float, int]:
     await leaf_caught_up(rig, leaf)
     leaf.stop()
     check(await rig.db.fetchval("select holder is null from hubsync.leaf_states"), "the leaf has signed off")
-    before = rig.leaf.writes().total()
     await rig.calm()
+    await _refresh_cache(rig)
+    before = rig.leaf.writes().total()
     with rig.profiled("leaf restart", leaf):
         started = time.time()
         await leaf_caught_up(rig, leaf.start())
@@ -154,6 +166,7 @@ async def bare_list(rig: Rig) -> float:
 async def _bare_list(rig: Rig) -> float:
     await rig.calm()
     floor = rig.floor("listing")
+    await _refresh_cache(rig)
     started = time.time()
     counted = rig.box.run(floor.command, **floor.options).stdout
     seconds = time.time() - started
