@@ -17,6 +17,7 @@ LEFT JOIN hubsync.leaf_states s ON s.leaf = l.name
 LEFT JOIN hubsync.vouched e ON e.epoch = s.epoch;
 
 -- Each view_* function sits behind a test that few rows pass, so a row that is simply applied runs none.
+-- The test must be false, not null: AND goes on past a null.
 CREATE OR REPLACE VIEW fleet.deliveries AS
 SELECT v.kind, v.namespace, v.name, v.leaf,
     CASE d.reason
@@ -59,16 +60,17 @@ CROSS JOIN LATERAL (
     SELECT CASE
         -- Delivery goes by name, so the newest row of a name answers for all.
         WHEN v.hub_deleted AND hubsync.view_superseded(v.kind, v.namespace, v.name, v.hub_revision, v.id) THEN NULL
-        WHEN v.verdict = 'held' AND v.placed AND NOT v.hub_deleted THEN 'held'
-        WHEN v.verdict = 'present' AND (g.doubt IS NOT NULL OR k.leaf IS NOT NULL) THEN 'doubted'
+        -- The usual case comes first, since the verdict is worked out again at each mention.
         WHEN v.verdict = 'present' THEN CASE
+            WHEN g.doubt IS NOT NULL OR k.leaf IS NOT NULL THEN 'doubted'
             WHEN v.hub_revision > v.ceiling THEN 'staged'
-            WHEN p.revision > v.ceiling AND hubsync.view_overrides_changed(p.namespace, v.ceiling) THEN 'staged'
+            WHEN (p.revision > v.ceiling) IS TRUE AND hubsync.view_overrides_changed(p.namespace, v.ceiling) THEN 'staged'
             WHEN g.reached < v.feed_revision THEN 'behind'
             ELSE coalesce(x.state, 'applied')
         END
+        WHEN v.verdict = 'held' AND v.placed AND NOT v.hub_deleted THEN 'held'
         -- New, or newly placed, above the ceiling.
-        WHEN greatest(v.hub_revision, p.revision) > v.ceiling AND NOT v.hub_deleted
+        WHEN (greatest(v.hub_revision, p.revision) > v.ceiling) IS TRUE AND NOT v.hub_deleted
             AND hubsync.selects(p.leaves, p.selector, v.leaf, g.labels) AND hubsync.view_targets(v.kind, v.id, v.leaf) THEN 'staged'
         WHEN x.state <> 'orphan' THEN
             CASE WHEN g.doubt IS NULL AND x.state NOT IN ('pending', 'not_ready', 'broken') THEN x.state ELSE 'leaving' END
