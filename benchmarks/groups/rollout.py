@@ -49,7 +49,11 @@ async def run(bench: Bench) -> None:
                 return await countdown.milliseconds(value, lambda: rig.api[rig.hub].merge(path, change))
 
             staged, plain = workload.paths
+            # Left to autovacuum, the first statistics would void every backend's plans in the middle of a sample.
+            await rig.db.execute("analyze")
             await edit(plain)
+            first = await edit(staged) / 1000
+            bench.note(f"the first staged edit, which each leaf's backend must plan, took {first:.1f} s.")
             for _ in range(bench.runs):
                 ours = await edit(staged)
                 rings = [RINGS.index(leaf.ring) for leaf in countdown.order]
