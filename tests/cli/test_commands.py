@@ -105,6 +105,10 @@ def test_an_installed_copy_migrates_outside_the_checkout(source, database_url, t
         requirement = f"git+{project.as_uri()}"
     run(*pip, "install", *quick, "--no-compile", f"--target={target}", requirement)
 
+    # pyproject.toml lists the packages by hand, and an editable install hides one that it lacks.
+    sources = [path.relative_to(project) for path in (project / "hubsync").rglob("*") if path.is_file()]
+    assert [path for path in sources if not (target / path).exists()] == []
+
     # Without `site`, an editable install cannot supply what the wheel lacks.
     path = os.pathsep.join([str(target), *(entry for entry in sys.path if "site-packages" in entry)])
     hubsync = (sys.executable, "-S", target / "bin" / "hubsync")
